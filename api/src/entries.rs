@@ -1,0 +1,102 @@
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use procura_engine::Verdict;
+use procura_engine::json::Json;
+use procura_ledger::Entry;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
+
+/// Declares a struct that has the ledger's filters before its own fields. `#[serde(flatten)]`
+/// would do the same, but it lets unknown fields through.
+macro_rules! with_filters {
+    ($(#[$meta:meta])* pub struct $name:ident { $($own:tt)* }) => {
+        $(#[$meta])*
+        pub struct $name {
+            /// A principal's id or name, or `system`.
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub human: Option<String>,
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub agent: Option<String>,
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub passport: Option<Uuid>,
+            /// `decision`, `issuance`, `revocation`, `principal`, `policy`, `keys` or `export`.
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub kind: Option<String>,
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub action: Option<String>,
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub decision: Option<Verdict>,
+            /// Entries at or after this time.
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub from: Option<DateTime<Utc>>,
+            /// Entries before this time.
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub to: Option<DateTime<Utc>>,
+            $($own)*
+        }
+
+        #[cfg(feature = "service")]
+        impl From<&$name> for procura_ledger::Filter {
+            fn from(asked: &$name) -> Self {
+                let $name { human, agent, passport, kind, action, decision, from, to, .. } = asked.clone();
+                Self { human, agent, passport, kind, action, decision, from, to }
+            }
+        }
+    };
+}
+
+with_filters! {
+    /// Which entries are wanted. Every filter that is set must match.
+    #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+    #[serde(deny_unknown_fields)]
+    #[into_params(parameter_in = Query)]
+    #[cfg_attr(not(feature = "service"), non_exhaustive)]
+    pub struct EntryQuery {
+        /// The `next_cursor` of the page before.
+        pub cursor: Option<String>,
+        /// 100 by default. A page of very large entries may hold fewer.
+        #[param(minimum = 1, maximum = 1000)]
+        pub limit: Option<u32>,
+    }
+}
+
+with_filters! {
+    /// What to export. With no filter, or `human` alone, the export proves that it has no gaps.
+    #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+    #[serde(deny_unknown_fields)]
+    #[cfg_attr(not(feature = "service"), non_exhaustive)]
+    pub struct ExportRequest {
+        /// Detail fields to give as hashes only, with every field derived from them.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub withhold: Vec<String>,
+        /// Text of your choice that the export will hold, to show that it is fresh.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[schema(max_length = 2000)]
+        pub nonce: Option<String>,
+    }
+}
+
+/// An entry with its details.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct RecordedEntry {
+    pub entry: Entry,
+    /// Each field's plain value, such as `args`.
+    #[schema(value_type = Object)]
+    pub details: BTreeMap<String, Json>,
+    /// The entry, signed. Left out of lists.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<String>,
+}
+
+/// RFC 6962's proof that the tree of `from` entries is the start of the tree of `to`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct ConsistencyProof {
+    pub from: u64,
+    pub to: u64,
+    /// Base64 hashes.
+    pub proof: Vec<String>,
+}

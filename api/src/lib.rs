@@ -1,0 +1,29 @@
+//! The bodies and queries of Procura's HTTP API, shared by the service and the client.
+
+mod authorize;
+mod entries;
+mod page;
+mod passports;
+mod policy;
+mod principals;
+mod problem;
+
+pub use authorize::{AuthorizeRequest, Decision};
+pub use entries::{ConsistencyProof, EntryQuery, ExportRequest, RecordedEntry};
+pub use page::{MAX_PAGE, Page, PageQuery};
+pub use passports::{
+    ChainLink, IssuedPassport, NewPassport, Passport, PassportQuery, PassportStatus, Revocation,
+    RevokeRequest, Warning,
+};
+pub use policy::{Policy, PolicyUpdate};
+pub use principals::{NewPrincipal, Principal, PrincipalPatch};
+pub use problem::Problem;
+
+use serde::{Deserialize, Deserializer};
+
+/// Tells a field that is `null` from one that is absent.
+fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}

@@ -1,0 +1,205 @@
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use procura_engine::json::Json;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
+
+/// A passport to issue or delegate.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct NewPassport {
+    /// The name of the agent that will hold it.
+    #[schema(min_length = 1, max_length = 200, example = "planner")]
+    pub agent: String,
+    /// What the agent may do, in the scope language.
+    #[schema(value_type = Object, example = json!({"allow": ["fs.read(/srv/shop/**)"]}))]
+    pub scope: Json,
+    /// 12 hours by default. A child's expiry is cut to its parent's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(minimum = 1, maximum = 7776000)]
+    pub ttl_seconds: Option<u64>,
+    /// How many further hops are allowed: 4 by default, and fewer than the parent's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(maximum = 15)]
+    pub max_depth: Option<u64>,
+    /// Recorded for auditors. It never decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(max_length = 2000)]
+    pub purpose: Option<String>,
+    /// The id or name of another principal. Needs the `issuer` role.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_behalf_of: Option<String>,
+    /// Issue it, with warnings, even if it allows more than the links above it do.
+    #[serde(default)]
+    pub intersect: bool,
+}
+
+impl NewPassport {
+    /// A passport with the default lifetime and depth.
+    pub fn new(agent: impl Into<String>, scope: impl Into<Json>) -> Self {
+        Self {
+            agent: agent.into(),
+            scope: scope.into(),
+            ttl_seconds: None,
+            max_depth: None,
+            purpose: None,
+            on_behalf_of: None,
+            intersect: false,
+        }
+    }
+}
+
+/// A new passport.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct IssuedPassport {
+    pub id: Uuid,
+    /// The agent's credential. It is shown once and never stored.
+    pub token: String,
+    pub human: Uuid,
+    pub agent: String,
+    #[schema(required)]
+    pub parent: Option<Uuid>,
+    pub expires_at: DateTime<Utc>,
+    pub max_depth: u8,
+    pub warnings: Vec<Warning>,
+    /// The entry that records it.
+    pub index: u64,
+    /// That entry, signed.
+    pub receipt: String,
+}
+
+/// Leaves the token out, so that logging a passport discloses nothing.
+impl fmt::Debug for IssuedPassport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = f.debug_struct("IssuedPassport");
+        shown
+            .field("id", &self.id)
+            .field("agent", &self.agent)
+            .field("expires_at", &self.expires_at);
+        shown.field("warnings", &self.warnings).finish_non_exhaustive()
+    }
+}
+
+/// Something about a new passport that its issuer may not expect.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct Warning {
+    /// `scope_too_wide`: a rule allows something that an earlier link will deny.
+    pub code: String,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
+    /// A request that shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub example: Option<Json>,
+}
+
+/// A passport as the service knows it.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct Passport {
+    pub id: Uuid,
+    pub human: Uuid,
+    pub agent: String,
+    #[schema(required)]
+    pub parent: Option<Uuid>,
+    #[schema(required)]
+    pub purpose: Option<String>,
+    pub status: PassportStatus,
+    pub issued_at: DateTime<Utc>,
+    pub expires_at: DateTime<Utc>,
+    /// When it, or an ancestor, was revoked.
+    #[schema(required)]
+    pub revoked_at: Option<DateTime<Utc>>,
+    pub max_depth: u8,
+    /// Left out of lists.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub scope: Option<Json>,
+    /// From the root down to this passport. Left out of lists.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub chain: Vec<ChainLink>,
+}
+
+/// One passport of a chain.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct ChainLink {
+    pub id: Uuid,
+    pub agent: String,
+    pub expires_at: DateTime<Utc>,
+    #[schema(value_type = Object)]
+    pub scope: Json,
+}
+
+/// The first of `revoked`, `expired`, `suspended` and `active` that applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub enum PassportStatus {
+    Active,
+    /// Its human is disabled.
+    Suspended,
+    Expired,
+    Revoked,
+}
+
+impl PassportStatus {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Active => "active",
+            Self::Suspended => "suspended",
+            Self::Expired => "expired",
+            Self::Revoked => "revoked",
+        }
+    }
+}
+
+/// Which passports are wanted.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct PassportQuery {
+    /// A principal's id or name.
+    pub human: Option<String>,
+    pub agent: Option<String>,
+    #[param(inline)]
+    pub status: Option<PassportStatus>,
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<String>,
+    /// 100 by default.
+    #[param(minimum = 1, maximum = 1000)]
+    pub limit: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RevokeRequest {
+    /// Recorded for auditors.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(max_length = 2000)]
+    pub reason: Option<String>,
+}
+
+/// What came of revoking a passport.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct Revocation {
+    pub id: Uuid,
+    pub status: PassportStatus,
+    /// How many passports were delegated from it, at any depth. All are revoked.
+    pub descendants: u64,
+    /// The entry that records it. Absent if the passport was revoked already.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<u64>,
+    /// That entry, signed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<String>,
+}

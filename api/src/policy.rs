@@ -1,0 +1,27 @@
+use procura_engine::json::Json;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// The scope that stands above every passport of the organisation.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct Policy {
+    /// Null when there is none, so that passports alone decide.
+    #[schema(value_type = Option<Object>, required)]
+    pub scope: Option<Json>,
+    /// In the answer to a change: the entry that records it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<u64>,
+    /// In the answer to a change: that entry, signed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PolicyUpdate {
+    /// Null removes the policy. It must be given, so that an empty body removes nothing.
+    #[serde(deserialize_with = "Option::deserialize")]
+    #[schema(value_type = Option<Object>, required)]
+    pub scope: Option<Json>,
+}

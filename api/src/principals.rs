@@ -1,0 +1,77 @@
+use chrono::{DateTime, Utc};
+use procura_engine::Role;
+use procura_engine::json::Json;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+/// A principal to create.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct NewPrincipal {
+    /// Unique, and usable wherever a principal's id is.
+    #[schema(min_length = 1, max_length = 200, example = "ada")]
+    pub name: String,
+    #[serde(default)]
+    pub roles: Vec<Role>,
+    /// A scope above all of this principal's passports.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub ceiling: Option<Json>,
+}
+
+impl NewPrincipal {
+    /// A principal with no role and no ceiling.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), roles: Vec::new(), ceiling: None }
+    }
+}
+
+/// Changes to a principal. What is left out stays as it is.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct PrincipalPatch {
+    /// Disabling stops the principal's key and all its passports until it is enabled again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disabled: Option<bool>,
+    /// Replaces all the roles.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub roles: Option<Vec<Role>>,
+    /// Null removes the ceiling.
+    #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub ceiling: Option<Option<Json>>,
+}
+
+/// Someone who holds an API key: a human, or a service acting in its own name.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct Principal {
+    pub id: Uuid,
+    pub name: String,
+    pub roles: Vec<Role>,
+    pub disabled: bool,
+    #[schema(value_type = Option<Object>, required)]
+    pub ceiling: Option<Json>,
+    pub created_at: DateTime<Utc>,
+    /// Shown once, when the principal is created or its key is replaced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub api_key: Option<String>,
+    /// In the answer to a change: the entry that records it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<u64>,
+    /// In the answer to a change: that entry, signed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<String>,
+}
+
+/// Leaves the key out, so that logging a principal discloses nothing.
+impl std::fmt::Debug for Principal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut shown = f.debug_struct("Principal");
+        shown.field("id", &self.id).field("name", &self.name).field("roles", &self.roles);
+        shown.field("disabled", &self.disabled).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,31 @@
+use std::cell::Cell;
+
+/// Far above what honest scopes and requests need, and a fraction of a second.
+const STEPS: u64 = 10_000_000;
+
+/// Bounds the work of matching by counting steps. A clock would make decisions unrepeatable.
+///
+/// Once it runs out, matchers return at once and their results mean nothing: whoever made the
+/// meter must ask [`Meter::ran_out`] before using them.
+pub(crate) struct Meter(Cell<u64>);
+
+impl Meter {
+    pub fn new() -> Self {
+        Self(Cell::new(STEPS))
+    }
+
+    /// Whether there was that much left.
+    pub fn spend(&self, steps: usize) -> bool {
+        self.0.set(self.0.get().saturating_sub(steps as u64));
+        !self.ran_out()
+    }
+
+    /// [`Meter::spend`] for one pass over `bytes` of text.
+    pub fn scan(&self, bytes: usize) -> bool {
+        self.spend(1 + bytes / 16)
+    }
+
+    pub fn ran_out(&self) -> bool {
+        self.0.get() == 0
+    }
+}

@@ -1,0 +1,144 @@
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use uuid::Uuid;
+
+use crate::time::Time;
+use crate::{Link, LinkName, Name, Scope};
+
+const DEFAULT_TTL_SECONDS: u32 = 12 * 60 * 60;
+const MAX_TTL_SECONDS: u32 = 90 * 24 * 60 * 60;
+const DEFAULT_DEPTH: u8 = 4;
+/// A root and this many hops make the longest chain, of 16.
+const MAX_DEPTH: u8 = 15;
+
+/// The authority of one agent. It never changes; revocation is kept apart from it.
+#[derive(Clone, Debug)]
+pub struct Passport {
+    pub id: Uuid,
+    pub human: Uuid,
+    pub parent: Option<Uuid>,
+    pub agent: Name,
+    pub purpose: Option<String>,
+    pub scope: Scope,
+    pub issued_at: Time,
+    pub expires_at: Time,
+    /// How many further hops of delegation are allowed.
+    pub max_depth: u8,
+}
+
+impl Passport {
+    pub fn link(&self) -> Link<'_> {
+        Link { name: LinkName::Passport { id: self.id, agent: &self.agent }, scope: &self.scope }
+    }
+
+    pub fn is_expired(&self, now: Time) -> bool {
+        now >= self.expires_at
+    }
+}
+
+/// A passport with all its ancestors.
+#[derive(Clone, Debug)]
+pub struct Chain {
+    ancestors: Vec<Arc<Passport>>,
+    holder: Arc<Passport>,
+}
+
+impl Chain {
+    /// `passport` below `parent`, or as a root.
+    pub fn new(parent: Option<&Chain>, passport: Arc<Passport>) -> Self {
+        let ancestors =
+            parent.iter().flat_map(|chain| chain.ancestors.iter().chain([&chain.holder]));
+        Self { ancestors: ancestors.cloned().collect(), holder: passport }
+    }
+
+    pub fn holder(&self) -> &Passport {
+        &self.holder
+    }
+
+    pub fn root(&self) -> &Passport {
+        self.ancestors.first().unwrap_or(&self.holder)
+    }
+
+    /// From the root down to the holder.
+    pub fn passports(&self) -> impl Iterator<Item = &Passport> {
+        self.ancestors.iter().chain([&self.holder]).map(AsRef::as_ref)
+    }
+
+    pub fn links(&self) -> Vec<Link<'_>> {
+        self.passports().map(Passport::link).collect()
+    }
+
+    pub fn contains(&self, id: Uuid) -> bool {
+        self.passports().any(|passport| passport.id == id)
+    }
+}
+
+/// What an issuer asks for, within the limits.
+#[derive(Clone, Debug)]
+pub struct Terms {
+    agent: Name,
+    purpose: Option<String>,
+    scope: Scope,
+    ttl_seconds: u32,
+    max_depth: u8,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TermsError {
+    #[error("`ttl_seconds` must be from 1 to 7776000 (90 days)")]
+    Lifetime,
+    #[error("`max_depth` must be from 0 to 15, as a chain holds 16 passports at most")]
+    Depth,
+}
+
+impl Terms {
+    pub fn new(
+        agent: Name,
+        purpose: Option<String>,
+        scope: Scope,
+        ttl_seconds: Option<u64>,
+        max_depth: Option<u64>,
+    ) -> Result<Self, TermsError> {
+        let ttl_seconds = ttl_seconds.map_or(Ok(DEFAULT_TTL_SECONDS), u32::try_from).ok();
+        let max_depth = max_depth.map_or(Ok(DEFAULT_DEPTH), u8::try_from).ok();
+        Ok(Self {
+            agent,
+            purpose,
+            scope,
+            ttl_seconds: ttl_seconds
+                .filter(|ttl| (1..=MAX_TTL_SECONDS).contains(ttl))
+                .ok_or(TermsError::Lifetime)?,
+            max_depth: max_depth.filter(|depth| *depth <= MAX_DEPTH).ok_or(TermsError::Depth)?,
+        })
+    }
+
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    /// A child's expiry and depth are cut to what its parent has left.
+    pub(crate) fn into_passport(
+        self,
+        id: Uuid,
+        human: Uuid,
+        parent: Option<&Passport>,
+        now: Time,
+    ) -> Passport {
+        let expires_at =
+            now.checked_add_signed(TimeDelta::seconds(self.ttl_seconds.into())).unwrap_or(now);
+        Passport {
+            id,
+            human,
+            parent: parent.map(|parent| parent.id),
+            agent: self.agent,
+            purpose: self.purpose,
+            scope: self.scope,
+            issued_at: now,
+            expires_at: parent.map_or(expires_at, |parent| expires_at.min(parent.expires_at)),
+            max_depth: parent.map_or(self.max_depth, |parent| {
+                self.max_depth.min(parent.max_depth.saturating_sub(1))
+            }),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+use caseless::Caseless;
+use unicode_normalization::UnicodeNormalization;
+
+use super::FILLER;
+use crate::meter::Meter;
+
+/// Text in which `*` stands for any characters and `\*` for a star.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Glob {
+    /// The literal text before the first star.
+    head: String,
+    /// The literal text after each star.
+    after_stars: Vec<String>,
+}
+
+impl Glob {
+    pub fn new(pattern: &str) -> Self {
+        let mut glob = Self { head: String::new(), after_stars: Vec::new() };
+        let mut chars = pattern.chars().peekable();
+        while let Some(c) = chars.next() {
+            let literal = match c {
+                '*' => {
+                    glob.after_stars.push(String::new());
+                    continue;
+                }
+                '\\' => chars.next_if_eq(&'*').unwrap_or(c),
+                _ => c,
+            };
+            glob.after_stars.last_mut().unwrap_or(&mut glob.head).push(literal);
+        }
+        glob
+    }
+
+    /// The pattern to match against [`fold`]ed text.
+    pub fn folded(&self) -> Self {
+        Self {
+            head: fold(&self.head),
+            after_stars: self.after_stars.iter().map(|part| fold(part)).collect(),
+        }
+    }
+
+    pub fn matches(&self, text: &str, meter: &Meter) -> bool {
+        let Some((tail, middle)) = self.after_stars.split_last() else {
+            return meter.scan(self.head.len()) && text == self.head;
+        };
+        if !meter.scan(self.head.len() + tail.len()) {
+            return false;
+        }
+        let Some(mut rest) = text.strip_prefix(&self.head).and_then(|rest| rest.strip_suffix(tail))
+        else {
+            return false;
+        };
+        if !middle.is_empty() && !meter.spend(middle.len() + rest.len() / 8) {
+            return false;
+        }
+        // The leftmost place for each part leaves the most room for the others.
+        for part in middle {
+            match rest.split_once(part.as_str()) {
+                Some((_, after)) if meter.scan(part.len()) => rest = after,
+                _ => return false,
+            }
+        }
+        true
+    }
+
+    /// Whether two stars stand side by side.
+    pub fn has_double_star(&self) -> bool {
+        self.after_stars.iter().rev().skip(1).any(String::is_empty)
+    }
+
+    /// Some text that matches.
+    pub fn example(&self) -> String {
+        self.after_stars.iter().fold(self.head.clone(), |text, part| text + FILLER + part)
+    }
+}
+
+/// One spelling for all that differ only in letter case or Unicode normal form.
+pub(crate) fn fold(text: &str) -> String {
+    if text.is_ascii() {
+        text.to_ascii_lowercase()
+    } else {
+        text.nfd().default_case_fold().nfd().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stars_stand_for_any_characters() {
+        for (pattern, text, expected) in [
+            ("a*", "a", true),
+            ("*", "", true),
+            ("a*a", "a", false),
+            ("*a*b*", "xbxa", false),
+            ("*a*b", "aabab", true),
+            ("a?", "ab", false),
+            (r"a\*", "a*", true),
+            (r"a\*", "ab", false),
+            (r"a\b", r"a\b", true),
+        ] {
+            assert_eq!(
+                Glob::new(pattern).matches(text, &Meter::new()),
+                expected,
+                "{pattern} {text}"
+            );
+        }
+    }
+
+    #[test]
+    fn folding_joins_case_and_normal_forms() {
+        assert_eq!(fold("CAF\u{c9}"), fold("cafe\u{301}"));
+        assert_eq!(fold(".\u{17f}sh"), ".ssh");
+    }
+}

@@ -1,0 +1,143 @@
+use url::Host;
+
+use super::{FILLER, Match, PathPattern, Reading};
+use crate::meter::Meter;
+use crate::text::excerpt;
+use crate::web_address::{
+    WebAddress, default_port, host_name, lenient_names, split_port, strict_names, unmapped,
+};
+
+#[derive(Clone, Debug)]
+pub(crate) struct UrlPattern {
+    scheme: String,
+    host: HostPattern,
+    port: Option<u16>,
+    /// One for each reading in [`WebAddress::paths`].
+    paths: [PathPattern; 2],
+}
+
+#[derive(Clone, Debug)]
+enum HostPattern {
+    Any,
+    Exactly(Host),
+    /// Holds the domain with a leading dot.
+    SubdomainOf(String),
+}
+
+impl UrlPattern {
+    pub fn parse(pattern: &str) -> Result<Self, String> {
+        let Some((scheme, rest)) = pattern.split_once("://") else {
+            return Err(format!(
+                "a URL pattern starts with a scheme; write `https://{}`",
+                excerpt(pattern)
+            ));
+        };
+        if !scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+            || !scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+        {
+            return Err(
+                "the scheme must be written out, as in `https://`; `deny` rules ignore it".into()
+            );
+        }
+        if rest.contains(['?', '#']) {
+            return Err(
+                "a query or fragment is never checked; end the pattern before `?` or `#`".into()
+            );
+        }
+        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        if authority.contains('@') {
+            return Err("a user name is never checked; leave out the part up to `@`".into());
+        }
+        let (host, port) = split_port(authority);
+        let port = port
+            .map(|port| {
+                port.parse().map_err(|_| format!("`{}` is not a port number", excerpt(port)))
+            })
+            .transpose()?;
+        // An encoded star is a literal one.
+        let path = if path.is_empty() {
+            "/**".to_owned()
+        } else {
+            path.replace("%2A", r"\*").replace("%2a", r"\*")
+        };
+        let parse = |names: Vec<String>| PathPattern::from_names(names.iter().map(String::as_str));
+        let lenient = lenient_names(&path.replace(r"\*", "*"));
+        let paths = [parse(strict_names(&path))?, parse(lenient)?];
+        Ok(Self {
+            scheme: scheme.to_ascii_lowercase(),
+            host: HostPattern::parse(host)?,
+            port,
+            paths,
+        })
+    }
+
+    pub fn matches(&self, address: &WebAddress, reading: Reading, meter: &Meter) -> Match {
+        let origin_agrees = meter.spend(2)
+            && match reading {
+                Reading::Narrow => {
+                    self.scheme == address.scheme
+                        && self.port.or_else(|| default_port(&self.scheme)) == address.port
+                        && self.host.matches(&address.host)
+                }
+                Reading::Wide => {
+                    self.port.is_none_or(|port| Some(port) == address.port)
+                        && (self.host.matches(&address.host)
+                            || self.host.matches(&unmapped(&address.host)))
+                }
+            };
+        let found = match origin_agrees {
+            true => reading.over(
+                self.paths
+                    .iter()
+                    .zip(&address.paths)
+                    .map(|(pattern, path)| pattern.matches(path, reading, meter).into()),
+            ),
+            false => Match::No,
+        };
+        match (address.doubt, reading, found) {
+            (None, _, _) | (_, Reading::Wide, Match::Sure) => found,
+            _ => Match::Maybe,
+        }
+    }
+
+    pub fn examples(&self) -> Vec<String> {
+        let host = match &self.host {
+            HostPattern::Any => format!("any.{FILLER}"),
+            HostPattern::Exactly(host) => host.to_string(),
+            HostPattern::SubdomainOf(domain) => format!("{FILLER}{domain}"),
+        };
+        let port = self.port.map(|port| format!(":{port}")).unwrap_or_default();
+        let [path, _] = &self.paths;
+        path.examples().iter().map(|path| format!("{}://{host}{port}{path}", self.scheme)).collect()
+    }
+}
+
+impl HostPattern {
+    fn parse(host: &str) -> Result<Self, String> {
+        if host == "*" {
+            return Ok(Self::Any);
+        }
+        let domain = host.strip_prefix("*.");
+        let name = domain.unwrap_or(host);
+        if name.contains('*') {
+            return Err("in a host, `*` stands only at the start, as in `*.example.com`".into());
+        }
+        match (host_name(name), domain) {
+            (Some(Host::Domain(name)), Some(_)) => Ok(Self::SubdomainOf(format!(".{name}"))),
+            (Some(host), None) => Ok(Self::Exactly(host)),
+            _ => Err(format!(
+                "`{}` is not a host; write one like `docs.rs` or `*.example.com`",
+                excerpt(host)
+            )),
+        }
+    }
+
+    fn matches(&self, host: &Host) -> bool {
+        match (self, host) {
+            (Self::Any, _) => true,
+            (Self::Exactly(wanted), _) => wanted == host,
+            (Self::SubdomainOf(domain), Host::Domain(name)) => name.ends_with(domain),
+            (Self::SubdomainOf(_), _) => false,
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! The `args` of a rule, matched against the arguments of an effect.
+
+use std::collections::BTreeMap;
+
+use super::{Constraint, Miss, Subject};
+use crate::json::{Json, Object};
+use crate::pattern::{Match, Reading};
+
+/// The named arguments as a tree: `a.b` is the member `b` of the member `a`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Arguments {
+    pub members: BTreeMap<String, Argument>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Argument {
+    /// The whole dotted name.
+    pub name: String,
+    pub constraint: Option<Constraint>,
+    pub inner: Arguments,
+}
+
+impl Arguments {
+    pub fn insert(&mut self, name: &str, constraint: Constraint) {
+        let mut level = self;
+        let mut keys = name.split('.').peekable();
+        let mut reached = Vec::new();
+        while let Some(key) = keys.next() {
+            reached.push(key);
+            let argument = level.members.entry(key.to_owned()).or_default();
+            argument.name = reached.join(".");
+            if keys.peek().is_none() {
+                argument.constraint = Some(constraint);
+                return;
+            }
+            level = &mut argument.inner;
+        }
+    }
+
+    /// The narrow reading. With `is_open`, arguments that are not named are let through.
+    pub fn grant<'a>(
+        &'a self,
+        given: &'a Object,
+        is_open: bool,
+        subject: &Subject,
+    ) -> Result<(), Miss<'a>> {
+        for (key, argument) in &self.members {
+            match given.get(key) {
+                Some(value) => argument.grant(value, is_open, subject)?,
+                None if argument.is_optional(subject) => {}
+                None => return Err(Miss::Missing(&argument.name)),
+            }
+        }
+        for key in given.keys() {
+            if !subject.meter.scan(key.len()) || self.is_shadowed_by(key) {
+                return Err(Miss::DottedKey(key));
+            }
+            if !is_open && !self.members.contains_key(key) {
+                return Err(Miss::Unnamed(key));
+            }
+        }
+        Ok(())
+    }
+
+    /// The wide reading. Each name is looked up by itself, so in an array of objects different
+    /// elements may satisfy different names.
+    pub fn restrict(&self, given: &Object, subject: &Subject) -> Match {
+        Match::all(self.members.values().map(|argument| {
+            let own = argument.constraint.as_ref().filter(|constraint| !constraint.is_free);
+            match own
+                .map_or(Match::Sure, |own| restrict_member(given, &argument.name, own, subject))
+            {
+                Match::No => Match::No,
+                found => found.min(argument.inner.restrict(given, subject)),
+            }
+        }))
+    }
+
+    /// Why the wide reading is in doubt, if a path or URL is the cause.
+    pub fn doubt(&self, given: &Object, subject: &Subject) -> Option<&'static str> {
+        let mut top_level = self.members.iter();
+        top_level.find_map(|(key, argument)| {
+            argument.constraint.as_ref()?.doubt(given.get(key)?, subject)
+        })
+    }
+
+    /// Every constraint with its dotted name.
+    pub fn constraints(&self) -> Vec<(&str, &Constraint)> {
+        let mut all = Vec::new();
+        for argument in self.members.values() {
+            all.extend(
+                argument.constraint.as_ref().map(|constraint| (argument.name.as_str(), constraint)),
+            );
+            all.extend(argument.inner.constraints());
+        }
+        all
+    }
+
+    /// Whether a tool that expands dots in `key` would reach a named argument.
+    fn is_shadowed_by(&self, key: &str) -> bool {
+        let Some((first, rest)) = key.split_once('.') else { return false };
+        self.members.get(first).is_some_and(|argument| {
+            argument.constraint.is_some()
+                || argument.inner.members.contains_key(rest)
+                || argument.inner.is_shadowed_by(rest)
+        })
+    }
+}
+
+impl Argument {
+    fn is_optional(&self, subject: &Subject) -> bool {
+        subject.meter.spend(1)
+            && self.constraint.as_ref().is_none_or(|constraint| constraint.optional)
+            && (self.constraint.is_some()
+                || self.inner.members.values().all(|inner| inner.is_optional(subject)))
+    }
+
+    fn grant<'a>(
+        &'a self,
+        value: &'a Json,
+        is_open: bool,
+        subject: &Subject,
+    ) -> Result<(), Miss<'a>> {
+        if let Some(constraint) = &self.constraint {
+            match constraint.matches(value, Reading::Narrow, subject) {
+                Match::Sure => {}
+                Match::Maybe => return Err(Miss::Unknown(constraint, value)),
+                Match::No => return Err(Miss::Outside(&self.name, constraint, value)),
+            }
+        }
+        if self.inner.members.is_empty() {
+            return Ok(());
+        }
+        // `max_items` bounds an array without vouching for what is in it; `any` does vouch.
+        let is_open =
+            is_open || self.constraint.as_ref().is_some_and(|own| own.max_items.is_none());
+        self.grant_inner(value, is_open, subject)
+    }
+
+    fn grant_inner<'a>(
+        &'a self,
+        value: &'a Json,
+        is_open: bool,
+        subject: &Subject,
+    ) -> Result<(), Miss<'a>> {
+        match value {
+            Json::Object(members) if subject.meter.spend(self.inner.members.len()) => {
+                self.inner.grant(members, is_open, subject)
+            }
+            Json::Array(items) if !items.is_empty() => {
+                items.iter().try_for_each(|item| self.grant_inner(item, is_open, subject))
+            }
+            _ => Err(Miss::NotAnObject(&self.name)),
+        }
+    }
+}
+
+fn restrict_member(
+    given: &Object,
+    name: &str,
+    constraint: &Constraint,
+    subject: &Subject,
+) -> Match {
+    if !subject.meter.spend(given.len() + name.len() / 8 + 1) {
+        return Reading::Wide.strictest();
+    }
+    let (key, rest) = name.split_once('.').map_or((name, None), |(key, rest)| (key, Some(rest)));
+    let found = match (given.get(key), rest) {
+        (None, _) => Match::Maybe,
+        (Some(value), None) => constraint.matches(value, Reading::Wide, subject),
+        (Some(value), Some(rest)) => restrict_inner(value, rest, constraint, subject),
+    };
+    let leads_into = |long: &str, short: &str| {
+        long.strip_prefix(short).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    let is_shadowed = || {
+        given
+            .keys()
+            .any(|other| other != key && (leads_into(other, name) || leads_into(name, other)))
+    };
+    if found == Match::No && is_shadowed() { Match::Maybe } else { found }
+}
+
+fn restrict_inner(value: &Json, name: &str, constraint: &Constraint, subject: &Subject) -> Match {
+    match value {
+        _ if !subject.meter.spend(1) => Reading::Wide.strictest(),
+        Json::Object(members) => restrict_member(members, name, constraint, subject),
+        Json::Array(items) if !items.is_empty() => {
+            Match::any(items.iter().map(|item| restrict_inner(item, name, constraint, subject)))
+        }
+        _ => Match::Maybe,
+    }
+}

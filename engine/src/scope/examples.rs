@@ -1,0 +1,148 @@
+//! Concrete requests at the edges of a rule. They are guesses: the caller must match them.
+
+use super::{Constraint, Operator, Rule};
+use crate::action::BuiltIn;
+use crate::json::{Json, Object};
+use crate::meter::Meter;
+use crate::pattern::{FILLER, Glob, PathPattern, UrlPattern};
+use crate::{Action, Request};
+
+const MAX_VALUES: usize = 64;
+const FAR: i64 = 1_000_000_000_000_000;
+
+impl Rule {
+    /// A typical request, then others that differ from it in one argument.
+    pub(crate) fn examples<'a>(&'a self, meter: &'a Meter) -> impl Iterator<Item = Request> + 'a {
+        let built_ins = BuiltIn::ALL
+            .into_iter()
+            .filter(|built_in| *built_in != BuiltIn::Exec)
+            .map(BuiltIn::name);
+        let mut actions: Vec<String> =
+            built_ins.filter(|name| self.action.matches(name, meter)).map(str::to_owned).collect();
+        let plain = self.action.example();
+        if !actions.contains(&plain) {
+            actions.push(plain);
+        }
+        let actions = actions.into_iter().filter_map(|name| Action::try_from(name).ok());
+        actions.flat_map(move |action| {
+            let choices = self.choices(&action);
+            variations(choices).map(move |args| Request::new(action.clone(), args))
+        })
+    }
+
+    /// The values to try for each argument; `None` leaves it out.
+    fn choices(&self, action: &Action) -> Vec<(String, Vec<Option<Json>>)> {
+        let named = self.args.iter().flat_map(|args| args.constraints());
+        let mut choices: Vec<_> =
+            named.map(|(name, constraint)| (name.to_owned(), constraint.values(name))).collect();
+        if self.args.is_none() || self.allows_other_args {
+            for name in action.text_arguments().iter().take(1) {
+                if choices.iter().all(|(named, _)| named != name) {
+                    choices.push(((*name).to_owned(), vec![Some(any_value(name))]));
+                }
+            }
+            // A parent closed over a built-in's own arguments is not meaningfully narrower.
+            if action.text_arguments().is_empty() {
+                choices.push((FILLER.to_owned(), vec![None, Some(FILLER.into())]));
+            }
+        }
+        choices
+    }
+}
+
+impl Constraint {
+    fn values(&self, name: &str) -> Vec<Option<Json>> {
+        let mut values: Vec<Json> =
+            self.operators.iter().flat_map(Operator::values).take(MAX_VALUES).collect();
+        if self
+            .operators
+            .iter()
+            .any(|operator| matches!(operator, Operator::Min(_) | Operator::Max(_)))
+        {
+            values.extend([FAR.into(), (-FAR).into()]);
+        }
+        if values.is_empty() {
+            values.push(any_value(name));
+        }
+        if let Some(max_items) = self.max_items {
+            let count = usize::try_from(max_items).unwrap_or(usize::MAX).min(MAX_VALUES);
+            let longest = values.first().map(|first| vec![first.clone(); count]);
+            values = values
+                .into_iter()
+                .map(|value| vec![value])
+                .chain(longest)
+                .map(Json::Array)
+                .collect();
+        }
+        let absent = self.optional.then_some(None);
+        absent.into_iter().chain(values.into_iter().map(Some)).collect()
+    }
+}
+
+impl Operator {
+    fn values(&self) -> Vec<Json> {
+        fn texts<T>(patterns: &[T], examples: impl Fn(&T) -> Vec<String>) -> Vec<Json> {
+            patterns.iter().flat_map(examples).take(MAX_VALUES).map(Json::String).collect()
+        }
+        match self {
+            Self::OneOf(values, _) => values.iter().take(MAX_VALUES).cloned().collect(),
+            Self::Min(bound) | Self::Max(bound) => vec![Json::Number(bound.clone())],
+            Self::Glob(glob) => vec![glob.example().into()],
+            Self::Email(patterns) => texts(patterns, |(glob, _)| vec![address_example(glob)]),
+            Self::Path(patterns) => texts(patterns, PathPattern::examples),
+            Self::Url(patterns) => texts(patterns, UrlPattern::examples),
+        }
+    }
+}
+
+fn address_example(glob: &Glob) -> String {
+    let text = glob.example();
+    if text.contains('@') { text } else { format!("someone@{text}") }
+}
+
+fn any_value(name: &str) -> Json {
+    match name {
+        "path" => format!("/{FILLER}").into(),
+        "url" => format!("https://any.{FILLER}/").into(),
+        "method" => "DELETE".into(),
+        _ => FILLER.into(),
+    }
+}
+
+fn variations(choices: Vec<(String, Vec<Option<Json>>)>) -> impl Iterator<Item = Object> {
+    let changes: Vec<(usize, usize)> = choices
+        .iter()
+        .enumerate()
+        .flat_map(|(n, (_, values))| (1..values.len()).map(move |value| (n, value)))
+        .collect();
+    [(0, 0)].into_iter().chain(changes).map(move |(changed, pick)| {
+        let mut args = Object::new();
+        for (n, (name, values)) in choices.iter().enumerate() {
+            if let Some(Some(value)) = values.get(if n == changed { pick } else { 0 }) {
+                insert_nested(&mut args, name, value.clone());
+            }
+        }
+        args
+    })
+}
+
+fn insert_nested(object: &mut Object, name: &str, value: Json) {
+    let Some((key, rest)) = name.split_once('.') else {
+        object.insert(name.to_owned(), value);
+        return;
+    };
+    let slot = object.entry(key.to_owned()).or_default();
+    let holders = match slot {
+        Json::Array(items) => items.as_mut_slice(),
+        other => std::slice::from_mut(other),
+    };
+    // One element is enough to show a difference, and keeps nested arrays small.
+    if let Some(holder) = holders.first_mut() {
+        if holder.as_object().is_none() {
+            *holder = Json::Object(Object::new());
+        }
+        if let Json::Object(inner) = holder {
+            insert_nested(inner, rest, value);
+        }
+    }
+}

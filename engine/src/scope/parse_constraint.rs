@@ -1,0 +1,123 @@
+//! From JSON to the [`Constraint`] on one argument.
+
+use super::parse::NO_COMMANDS;
+use super::site::Site;
+use super::{Constraint, Operator, ScopeError};
+use crate::action::BuiltIn;
+use crate::json::{Json, Number};
+use crate::pattern::{Glob, PathPattern, UrlPattern};
+
+const OPERATORS: [&str; 12] = [
+    "equals",
+    "one_of",
+    "min",
+    "max",
+    "glob",
+    "email",
+    "max_items",
+    "path",
+    "url",
+    "command",
+    "any",
+    "optional",
+];
+
+pub(super) fn parse_constraint(site: &Site) -> Result<Constraint, ScopeError> {
+    let wanted = "operators such as {\"equals\": …}";
+    site.only_keys(wanted, "operator", &OPERATORS)?;
+    let mut constraint = Constraint { text: site.value.to_string(), ..Constraint::default() };
+    for (key, operand) in site.members(wanted)? {
+        match (key, operand.value) {
+            ("optional", Json::Bool(optional)) => constraint.optional = *optional,
+            ("optional", _) => return Err(operand.expected("true or false")),
+            ("any", Json::Bool(true)) => {}
+            ("any", _) => {
+                return Err(
+                    operand.error("`any` takes only true; to forbid an argument, do not name it")
+                );
+            }
+            ("max_items", count) => {
+                let count = count
+                    .as_u64()
+                    .ok_or_else(|| operand.error("expected a whole number, 0 or more"))?;
+                constraint.max_items = Some(count);
+            }
+            _ => constraint.operators.push(operator(key, &operand)?),
+        }
+    }
+    if site.members(wanted)?.all(|(key, _)| key == "optional") {
+        return Err(site.error("no operator is given; write {\"any\": true} to accept any value"));
+    }
+    if let (Some(min), Some(max)) = (site.get("min"), site.get("max"))
+        && number(&min)?.compare(&number(&max)?).is_gt()
+    {
+        return Err(site.error("`min` is above `max`, so nothing could match; swap them"));
+    }
+    Ok(constraint)
+}
+
+/// What the pattern in `action(pattern)` asks of that action's argument.
+pub(super) fn pattern_operator(built_in: BuiltIn, pattern: &str) -> Result<Operator, String> {
+    Ok(match built_in {
+        BuiltIn::Read | BuiltIn::Write => Operator::Path(vec![PathPattern::parse(pattern)?]),
+        BuiltIn::Fetch => Operator::Url(vec![UrlPattern::parse(pattern)?]),
+        BuiltIn::SetEnv => Operator::Glob(Glob::new(pattern)),
+        BuiltIn::Exec => return Err(NO_COMMANDS.to_owned()),
+    })
+}
+
+fn operator(key: &str, operand: &Site) -> Result<Operator, ScopeError> {
+    let cost = || operand.value.to_string().len();
+    Ok(match key {
+        "equals" => Operator::OneOf(vec![operand.value.clone()], cost()),
+        "one_of" => Operator::OneOf(
+            list(operand, "a list of values", |item| Ok(item.value.clone()))?,
+            cost(),
+        ),
+        "min" => Operator::Min(number(operand)?),
+        "max" => Operator::Max(number(operand)?),
+        "glob" => Operator::Glob(Glob::new(operand.text("a string")?)),
+        "email" => Operator::Email(patterns(operand, email_pattern)?),
+        "path" => Operator::Path(patterns(operand, PathPattern::parse)?),
+        "url" => Operator::Url(patterns(operand, UrlPattern::parse)?),
+        _ => return Err(operand.error(NO_COMMANDS)),
+    })
+}
+
+fn email_pattern(pattern: &str) -> Result<(Glob, Glob), String> {
+    if !pattern.contains(['@', '*']) || pattern.starts_with('@') {
+        return Err(
+            "this can match no address; for a whole domain write `*@example.com`".to_owned()
+        );
+    }
+    let glob = Glob::new(&pattern.to_lowercase());
+    let folded = glob.folded();
+    Ok((glob, folded))
+}
+
+fn patterns<T>(site: &Site, parse: fn(&str) -> Result<T, String>) -> Result<Vec<T>, ScopeError> {
+    list(site, "a list of patterns", |item| {
+        parse(item.text("a pattern")?).map_err(|problem| item.error(problem))
+    })
+}
+
+fn list<T>(
+    site: &Site,
+    wanted: &str,
+    read: impl Fn(&Site) -> Result<T, ScopeError>,
+) -> Result<Vec<T>, ScopeError> {
+    let items = site.items(wanted)?.map(|item| read(&item)).collect::<Result<Vec<_>, _>>()?;
+    if items.is_empty() {
+        return Err(
+            site.error("the list is empty, so nothing could match; fill it or remove the rule")
+        );
+    }
+    Ok(items)
+}
+
+fn number(site: &Site) -> Result<Number, ScopeError> {
+    match site.value {
+        Json::Number(number) => Ok(number.clone()),
+        _ => Err(site.expected("a number")),
+    }
+}

@@ -1,0 +1,155 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::Check;
+use crate::json::Object;
+use crate::{Chain, Name, Principal, Role, Scope, Terms};
+
+/// Something that is decided in ledger order. Ids and key hashes are made by the caller.
+#[derive(Debug)]
+pub enum Command {
+    /// The first entry of a ledger, which names its public keys.
+    Begin {
+        keys: Object,
+    },
+    /// Only the first principal is created by nobody.
+    CreatePrincipal {
+        by: Option<KeyHolder>,
+        principal: NewPrincipal,
+    },
+    UpdatePrincipal {
+        by: KeyHolder,
+        id: Uuid,
+        patch: PrincipalPatch,
+    },
+    ReplaceKey {
+        by: KeyHolder,
+        id: Uuid,
+        key_hash: [u8; 32],
+    },
+    SetPolicy {
+        by: KeyHolder,
+        scope: Option<Arc<Scope>>,
+    },
+    Issue {
+        by: KeyHolder,
+        human: Uuid,
+        id: Uuid,
+        terms: Box<Terms>,
+    },
+    Delegate {
+        parent: Arc<Chain>,
+        id: Uuid,
+        terms: Box<Terms>,
+    },
+    Revoke {
+        by: Actor,
+        target: Arc<Chain>,
+        reason: Option<String>,
+    },
+    Check(Box<Check>),
+    /// `human` is set when the export holds no other human's entries.
+    Export {
+        by: KeyHolder,
+        human: Option<Uuid>,
+        details: Object,
+    },
+}
+
+/// A principal, and the key that it showed.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyHolder {
+    pub id: Uuid,
+    pub key_hash: [u8; 32],
+}
+
+#[derive(Clone, Debug)]
+pub enum Actor {
+    Principal(KeyHolder),
+    Agent(Arc<Chain>),
+}
+
+#[derive(Debug)]
+pub struct NewPrincipal {
+    pub id: Uuid,
+    pub name: Name,
+    pub roles: BTreeSet<Role>,
+    pub ceiling: Option<Arc<Scope>>,
+    pub key_hash: [u8; 32],
+}
+
+/// `None` leaves a field as it is.
+#[derive(Debug, Default)]
+pub struct PrincipalPatch {
+    pub disabled: Option<bool>,
+    pub roles: Option<BTreeSet<Role>>,
+    pub ceiling: Option<Option<Arc<Scope>>>,
+}
+
+/// A row that must be in the state before a command is applied.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Need {
+    Principal(Uuid),
+    Name(Name),
+    Revocation(Uuid),
+}
+
+impl Need {
+    /// What decides whether a chain still stands.
+    pub fn of_chain(chain: &Chain) -> impl Iterator<Item = Self> {
+        let revocations = chain.passports().map(|passport| Self::Revocation(passport.id));
+        revocations.chain([Self::Principal(chain.holder().human)])
+    }
+}
+
+impl Command {
+    pub fn needs(&self) -> Vec<Need> {
+        use Need::Principal;
+        match self {
+            Self::Begin { .. } => Vec::new(),
+            Self::CreatePrincipal { by, principal } => by
+                .iter()
+                .map(|by| Principal(by.id))
+                .chain([Need::Name(principal.name.clone())])
+                .collect(),
+            Self::UpdatePrincipal { by, id, .. }
+            | Self::ReplaceKey { by, id, .. }
+            | Self::Issue { by, human: id, .. } => {
+                vec![Principal(by.id), Principal(*id)]
+            }
+            Self::SetPolicy { by, .. } => vec![Principal(by.id)],
+            Self::Export { by, human, .. } => {
+                human.iter().copied().chain([by.id]).map(Principal).collect()
+            }
+            Self::Delegate { parent, .. } => Need::of_chain(parent).collect(),
+            Self::Revoke { by: Actor::Principal(by), target, .. } => {
+                Need::of_chain(target).chain([Principal(by.id)]).collect()
+            }
+            Self::Revoke { by: Actor::Agent(by), target, .. } => {
+                Need::of_chain(target).chain(Need::of_chain(by)).collect()
+            }
+            Self::Check(check) => Need::of_chain(&check.chain)
+                .chain(check.service.map(|by| Principal(by.id)))
+                .collect(),
+        }
+    }
+
+    /// Whether it can take authority away, and so must not wait behind a flood of checks.
+    pub fn is_urgent(&self) -> bool {
+        matches!(
+            self,
+            Self::Revoke { .. }
+                | Self::UpdatePrincipal { .. }
+                | Self::ReplaceKey { .. }
+                | Self::SetPolicy { .. }
+        )
+    }
+}
+
+impl From<&Principal> for KeyHolder {
+    fn from(principal: &Principal) -> Self {
+        Self { id: principal.id, key_hash: principal.key_hash }
+    }
+}

@@ -1,0 +1,140 @@
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::{Actor, Applied, Change, KeyHolder, Kind, Record, Refusal, State};
+use crate::time::{self, Time};
+use crate::{Chain, Passport, Reason, ReasonCode, Role, Terms};
+
+impl State {
+    /// Refuses with [`Refusal::Void`] if a link is revoked or expired, or the human is disabled.
+    pub fn require_standing(&self, chain: &Chain, now: Time) -> Result<(), Refusal> {
+        let void = |code, passport: &Passport, what: String| {
+            let message = format!("{} {what}. Ask for a new passport.", passport.link().name);
+            Err(Refusal::Void(Reason {
+                link: Some(passport.id.to_string()),
+                ..Reason::new(code, message)
+            }))
+        };
+        if let Some(passport) = self.first_revoked(chain)? {
+            return void(ReasonCode::Revoked, passport, "has been revoked".to_owned());
+        }
+        if let Some(passport) = chain.passports().find(|passport| passport.is_expired(now)) {
+            return void(
+                ReasonCode::Expired,
+                passport,
+                format!("expired at {}", time::format(passport.expires_at)),
+            );
+        }
+        self.require_enabled(chain.holder().human)
+    }
+
+    /// Whether `by` may issue a root passport for `human`.
+    pub fn may_issue(&self, by: KeyHolder, human: Uuid) -> Result<(), Refusal> {
+        self.caller(by, (by.id != human).then_some(Role::Issuer))?;
+        self.require_enabled(human)
+    }
+
+    pub fn may_delegate(&self, parent: &Chain, now: Time) -> Result<(), Refusal> {
+        self.require_standing(parent, now)?;
+        if parent.holder().max_depth == 0 { Err(Refusal::DepthExhausted) } else { Ok(()) }
+    }
+
+    pub(super) fn issue(
+        &self,
+        by: KeyHolder,
+        human: Uuid,
+        id: Uuid,
+        terms: Terms,
+        now: Time,
+    ) -> Result<Applied, Refusal> {
+        self.may_issue(by, human)?;
+        Ok(issued(by.id, None, terms.into_passport(id, human, None, now)))
+    }
+
+    pub(super) fn delegate(
+        &self,
+        parent: &Chain,
+        id: Uuid,
+        terms: Terms,
+        now: Time,
+    ) -> Result<Applied, Refusal> {
+        self.may_delegate(parent, now)?;
+        let holder = parent.holder();
+        Ok(issued(
+            holder.id,
+            Some(parent),
+            terms.into_passport(id, holder.human, Some(holder), now),
+        ))
+    }
+
+    /// Descendants fall with it because every check looks at every link.
+    pub(super) fn revoke(
+        &self,
+        by: &Actor,
+        target: &Chain,
+        reason: Option<String>,
+        now: Time,
+    ) -> Result<Applied, Refusal> {
+        let by_id = match by {
+            Actor::Principal(by) => {
+                let caller = self.caller(*by, None)?;
+                match caller.id == target.holder().human || caller.has(Role::Admin) {
+                    true => caller.id,
+                    false if caller.has(Role::Auditor) => {
+                        return Err(Refusal::NeedsRole(Role::Admin));
+                    }
+                    false => return Err(Refusal::NotFound("passport")),
+                }
+            }
+            Actor::Agent(own) if target.contains(own.holder().id) => own.holder().id,
+            Actor::Agent(_) => return Err(Refusal::NotFound("passport")),
+        };
+        if self.first_revoked(target)?.is_some() {
+            return Ok(Applied::default());
+        }
+        if let Actor::Agent(own) = by {
+            self.require_standing(own, now)?;
+        }
+        let details = [("by", Some(by_id.into())), ("reason", reason.map(Into::into))];
+        Ok(Applied::changed(
+            Record::about(Kind::Revocation, target, details),
+            Change::Revoked(target.holder().id),
+        ))
+    }
+
+    fn first_revoked<'a>(&self, chain: &'a Chain) -> Result<Option<&'a Passport>, Refusal> {
+        for passport in chain.passports() {
+            if *self.revoked.get(&passport.id).ok_or(Refusal::NotLoaded)? {
+                return Ok(Some(passport));
+            }
+        }
+        Ok(None)
+    }
+
+    fn require_enabled(&self, human: Uuid) -> Result<(), Refusal> {
+        if self.principal(human)?.disabled {
+            let message =
+                "the human behind this passport is disabled. Only an admin can change that.";
+            return Err(Refusal::Void(Reason::new(
+                ReasonCode::PrincipalDisabled,
+                message.to_owned(),
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn issued(by: Uuid, parent: Option<&Chain>, passport: Passport) -> Applied {
+    let chain = Arc::new(Chain::new(parent, Arc::new(passport)));
+    let passport = chain.holder();
+    let details = [
+        ("by", Some(by.into())),
+        ("parent", passport.parent.map(Into::into)),
+        ("purpose", passport.purpose.clone().map(Into::into)),
+        ("scope", Some(passport.scope.source().clone())),
+        ("expires_at", Some(time::format(passport.expires_at).into())),
+        ("max_depth", Some(passport.max_depth.into())),
+    ];
+    Applied::changed(Record::about(Kind::Issuance, &chain, details), Change::Issued(chain.clone()))
+}

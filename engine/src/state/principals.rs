@@ -1,0 +1,78 @@
+use uuid::Uuid;
+
+use super::{
+    Applied, Change, KeyHolder, Kind, NewPrincipal, Owner, PrincipalPatch, Record, Refusal, State,
+    source_of,
+};
+use crate::time::Time;
+use crate::{Principal, Role};
+
+impl State {
+    pub(super) fn create_principal(
+        &self,
+        by: Option<KeyHolder>,
+        new: NewPrincipal,
+        now: Time,
+    ) -> Result<Applied, Refusal> {
+        match by {
+            Some(by) => drop(self.caller(by, Some(Role::Admin))?),
+            None if self.active_admins.is_empty() => {}
+            None => return Err(Refusal::NeedsRole(Role::Admin)),
+        }
+        let NewPrincipal { id, name, roles, ceiling, key_hash } = new;
+        if *self.taken_names.get(&name).ok_or(Refusal::NotLoaded)? {
+            return Err(Refusal::NameTaken(name));
+        }
+        Ok(changed(
+            "created",
+            by,
+            Principal { id, name, roles, disabled: false, ceiling, key_hash, created_at: now },
+        ))
+    }
+
+    pub(super) fn update_principal(
+        &self,
+        by: KeyHolder,
+        id: Uuid,
+        patch: PrincipalPatch,
+    ) -> Result<Applied, Refusal> {
+        self.caller(by, Some(Role::Admin))?;
+        let old = self.principal(id)?.clone();
+        let principal = Principal {
+            disabled: patch.disabled.unwrap_or(old.disabled),
+            roles: patch.roles.unwrap_or(old.roles),
+            ceiling: patch.ceiling.unwrap_or(old.ceiling),
+            ..old
+        };
+        if !principal.is_active_admin() && self.active_admins.iter().all(|admin| *admin == id) {
+            return Err(Refusal::LastAdmin);
+        }
+        Ok(changed("updated", Some(by), principal))
+    }
+
+    pub(super) fn replace_key(
+        &self,
+        by: KeyHolder,
+        id: Uuid,
+        key_hash: [u8; 32],
+    ) -> Result<Applied, Refusal> {
+        self.caller(by, (by.id != id).then_some(Role::Admin))?;
+        Ok(changed("key_replaced", Some(by), Principal { key_hash, ..self.principal(id)?.clone() }))
+    }
+}
+
+/// Each entry holds the whole principal, so the latest one alone says what it may do.
+fn changed(change: &str, by: Option<KeyHolder>, principal: Principal) -> Applied {
+    let details = [
+        ("change", change.into()),
+        ("by", by.map_or_else(|| Owner::SYSTEM.into(), |by| by.id.into())),
+        ("name", principal.name.as_str().into()),
+        ("roles", principal.roles.iter().map(|role| role.as_str()).collect()),
+        ("disabled", principal.disabled.into()),
+        ("ceiling", source_of(principal.ceiling.as_deref())),
+    ];
+    Applied::changed(
+        Record::new(Kind::Principal, Owner::Human(principal.id), details),
+        Change::Principal(principal),
+    )
+}

@@ -1,0 +1,71 @@
+//! Putting users' text into messages.
+
+use std::borrow::Cow;
+
+const EXCERPT_CHARS: usize = 200;
+
+/// `text` with every character that could steer a terminal or hide in a line written as an escape.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.chars().any(is_hidden) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if is_hidden(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    Cow::Owned(shown)
+}
+
+/// The printable start of `text`, short enough for one message.
+pub fn excerpt(text: &str) -> String {
+    let mut chars = text.chars();
+    let start: String = chars.by_ref().take(EXCERPT_CHARS).collect();
+    let mark = if chars.next().is_some() { "…" } else { "" };
+    format!("{}{mark}", printable(&start))
+}
+
+/// Control characters, and those that are invisible or change the direction of text.
+pub fn is_hidden(c: char) -> bool {
+    c.is_control()
+        || matches!(c,
+            '\u{ad}' | '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}'
+            | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// Advice for a word that is not one of `valid`: the nearest spelling, and the whole list.
+pub fn spelling_advice(word: &str, valid: &[&str]) -> String {
+    let all = valid.join(", ");
+    match nearest(word, valid) {
+        Some(near) => format!("did you mean `{near}`? (valid: {all})"),
+        None => format!("use one of: {all}"),
+    }
+}
+
+fn nearest<'a>(word: &str, valid: &[&'a str]) -> Option<&'a str> {
+    let word: String = word.chars().take(40).collect::<String>().to_lowercase();
+    valid
+        .iter()
+        .map(|candidate| (strsim::jaro_winkler(&word, candidate), *candidate))
+        .filter(|(likeness, _)| *likeness > 0.7)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_what_a_terminal_would_obey() {
+        assert_eq!(printable("a\u{1b}[2J\n\u{202e}é"), r"a\u{1b}[2J\n\u{202e}é");
+    }
+
+    #[test]
+    fn cuts_long_text_at_a_character() {
+        assert_eq!(excerpt(&"é".repeat(300)), "é".repeat(200) + "…");
+    }
+}

@@ -1,0 +1,73 @@
+//! Catching a new scope that promises more than the links above it can give.
+
+use crate::json::Json;
+use crate::meter::Meter;
+use crate::pattern::Match;
+use crate::scope::{Rule, Subject};
+use crate::text::excerpt;
+use crate::{Effects, Link, Request, Scope, Verdict};
+
+const MAX_WIDENINGS: usize = 20;
+
+/// A request that a new rule allows and an earlier link has no rule for.
+#[derive(Clone, Debug)]
+pub struct Widening {
+    pub rule: String,
+    pub link: String,
+    pub example: Request,
+    pub message: String,
+}
+
+/// A bounded search for helpful examples, not a proof. Authority never depends on it, because
+/// every link judges every request.
+pub fn find_widenings(scope: &Scope, earlier: &[Link]) -> Vec<Widening> {
+    let closed: Vec<&Link> =
+        earlier.iter().filter(|link| link.scope.otherwise == Verdict::Deny).collect();
+    if closed.is_empty() {
+        return Vec::new();
+    }
+    let meter = Meter::new();
+    let widening_of = |rule: &Rule| {
+        let mut examples = rule.examples(&meter).take_while(|_| meter.spend(64 + rule.text.len()));
+        examples.find_map(|example| widening(scope, rule, example, &closed, &meter))
+    };
+    scope
+        .allow
+        .iter()
+        .take_while(|_| !meter.ran_out())
+        .filter_map(widening_of)
+        .take(MAX_WIDENINGS)
+        .collect()
+}
+
+fn widening(
+    scope: &Scope,
+    rule: &Rule,
+    example: Request,
+    earlier: &[&Link],
+    meter: &Meter,
+) -> Option<Widening> {
+    let effects = Effects::of(example);
+    let effect = effects.list.first().filter(|effect| effect.obstacle.is_none())?;
+    let subject = Subject::new(effect, &effects.place, meter);
+    rule.grant(&subject).ok()?;
+    // A rule that a link repeats word for word is found at once, however long the list.
+    let has_rule = |link: &Link| {
+        link.scope.granting().any(|theirs| theirs.text == rule.text)
+            || link.scope.granting().any(|theirs| theirs.grant(&subject).is_ok())
+    };
+    meter.spend(earlier.iter().map(|link| link.scope.allow.len() / 16).sum());
+    let link = earlier.iter().find(|link| !has_rule(link))?;
+    if scope.deny.iter().any(|deny| deny.restrict(&subject) != Match::No) || meter.ran_out() {
+        return None;
+    }
+    let example = effects.request().clone();
+    let message = format!(
+        "`{}` allows {} {}, for which {} has no rule",
+        excerpt(&rule.text),
+        example.action,
+        excerpt(&Json::Object(example.args.clone()).to_string()),
+        link.name
+    );
+    Some(Widening { rule: rule.text.clone(), link: link.name.id(), example, message })
+}

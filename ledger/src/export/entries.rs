@@ -1,0 +1,160 @@
+//! What the entries of an export prove together: inclusion, order and the absence of gaps.
+
+use std::collections::HashMap;
+
+use procura_engine::json::{Json, Object};
+use procura_engine::state::{Kind, Owner};
+
+use super::entry_line::EntryLine;
+use super::fields::Fields;
+use super::{Coverage, SYSTEM_ENTRIES, Terms};
+use crate::tree::{Frontier, verify_inclusion};
+use crate::{ChainHead, Checkpoint, Entry, Hash};
+
+pub(super) struct Entries {
+    pub checkpoint: Checkpoint,
+    pub terms: Terms,
+    /// The terms as the header spells them.
+    pub stated: Object,
+    pub coverage: Coverage,
+    pub count: u64,
+    pub last: Option<EntryLine>,
+    tree: Frontier,
+    /// Each human's chain so far, and the line of its last entry.
+    chains: HashMap<String, (ChainHead, u64)>,
+}
+
+impl Entries {
+    pub fn new(checkpoint: Checkpoint, terms: Terms, stated: Object) -> Self {
+        let coverage = terms.coverage();
+        Self {
+            checkpoint,
+            terms,
+            stated,
+            coverage,
+            count: 0,
+            last: None,
+            tree: Frontier::default(),
+            chains: HashMap::new(),
+        }
+    }
+
+    pub fn add(&mut self, fields: Fields, line_number: u64) -> Result<(), String> {
+        let line = EntryLine::read(fields, &self.terms.withhold)?;
+        self.check_order(&line.entry)?;
+        self.check_filter(&line)?;
+        self.check_inclusion(&line)?;
+        if self.coverage != Coverage::InclusionOnly {
+            self.extend_chain(&line, line_number)?;
+        }
+        self.count += 1;
+        self.last = Some(line);
+        Ok(())
+    }
+
+    /// An export with no gaps ends with the entry that recorded it.
+    pub fn require_closed(&self) -> Result<(), String> {
+        if self.coverage == Coverage::InclusionOnly {
+            return Ok(());
+        }
+        let size = self.checkpoint.size;
+        let Some(closing) = self.last.as_ref().filter(|last| last.entry.index + 1 == size) else {
+            return Err(format!(
+                "the last entries are missing: the export should end with entry {}",
+                size.saturating_sub(1)
+            ));
+        };
+        if self.coverage == Coverage::Full && self.tree.root() != self.checkpoint.root {
+            return Err("an entry was changed: together they do not hash to the checkpoint's root"
+                .to_owned());
+        }
+        let records_terms =
+            self.stated.iter().all(|(key, value)| closing.details.get(key) == Some(value));
+        if closing.entry.kind != Kind::Export.as_str() || !records_terms {
+            return Err(
+                "the header was changed: the last entry does not record an export on its terms"
+                    .to_owned(),
+            );
+        }
+        let system_entries = self.chains.get(Owner::SYSTEM).map_or(0, |(chain, _)| chain.length);
+        if closing.details.get(SYSTEM_ENTRIES).and_then(Json::as_u64) != Some(system_entries) {
+            return Err("a change of policy or keys is missing".to_owned());
+        }
+        Ok(())
+    }
+
+    fn check_order(&self, entry: &Entry) -> Result<(), String> {
+        let index = entry.index;
+        match self.last.as_ref().map(|last| &last.entry) {
+            _ if index >= self.checkpoint.size => {
+                Err(format!("entry {index} lies beyond the checkpoint"))
+            }
+            Some(last) if index <= last.index => Err(format!(
+                "entry {index} follows entry {}: it is repeated or out of order",
+                last.index
+            )),
+            _ if self.coverage == Coverage::Full && index != self.count => Err(format!(
+                "entry {} is missing or out of order: this is entry {index}",
+                self.count
+            )),
+            Some(last) if entry.time < last.time => {
+                Err(format!("entry {index} is dated before entry {}", last.index))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_filter(&self, line: &EntryLine) -> Result<(), String> {
+        let filter = &self.terms.filter;
+        let agent_fits = filter.agent.is_none()
+            || self.terms.withhold.contains("agent")
+            || line.details.get("agent").and_then(Json::as_str) == filter.agent.as_deref();
+        let is_for_replay =
+            self.coverage == Coverage::OneHuman && line.entry.human == Owner::SYSTEM;
+        if is_for_replay || (agent_fits && filter.admits(&line.entry)) {
+            Ok(())
+        } else {
+            Err(format!("entry {} does not match the filter in the header", line.entry.index))
+        }
+    }
+
+    fn check_inclusion(&mut self, line: &EntryLine) -> Result<(), String> {
+        let (index, Checkpoint { size, root }) = (line.entry.index, self.checkpoint);
+        match (&line.proof, self.coverage) {
+            (None, Coverage::Full) => self.tree.push(line.leaf_hash),
+            (Some(_), Coverage::Full) => {
+                return Err("`proof` does not belong in a full export".to_owned());
+            }
+            (None, _) => return Err("`proof` is missing".to_owned()),
+            (Some(proof), _) if verify_inclusion(line.leaf_hash, index, size, proof, root) => {}
+            (Some(_), _) => {
+                return Err(format!(
+                    "entry {index} is not in the ledger: its proof does not lead to the checkpoint's root"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn extend_chain(&mut self, line: &EntryLine, line_number: u64) -> Result<(), String> {
+        let entry = &line.entry;
+        let (chain, last_line) = self.chains.entry(entry.human.clone()).or_default();
+        if entry.seq != chain.length {
+            return Err(format!(
+                "an entry of the same human is missing before this one: `seq` is {}, not {}",
+                entry.seq, chain.length
+            ));
+        }
+        if Hash::from_hex(&entry.prev) != Some(chain.last) {
+            let or_earlier = if chain.length > 0 {
+                format!(" or the one on line {last_line}")
+            } else {
+                String::new()
+            };
+            return Err(format!("this entry{or_earlier} was changed: `prev` does not match"));
+        }
+        (*chain, *last_line) =
+            (ChainHead { length: chain.length + 1, last: line.leaf_hash }, line_number);
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! What one entry line proves by itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use procura_engine::json::{Json, Object};
+use procura_engine::text::excerpt;
+
+use super::fields::Fields;
+use crate::details::{commitment, root_of_commitments};
+use crate::hash::from_lower_hex;
+use crate::{Entry, Hash, canonical_json};
+
+/// RFC 8785 would round anything larger.
+const MAX_INTEGER: u64 = (1 << 53) - 1;
+
+/// An entry whose details are the ones that it commits to.
+pub(super) struct EntryLine {
+    pub entry: Entry,
+    pub leaf_hash: Hash,
+    pub details: Object,
+    pub proof: Option<Vec<Hash>>,
+}
+
+impl EntryLine {
+    pub fn read(mut fields: Fields, may_withhold: &BTreeSet<String>) -> Result<Self, String> {
+        let leaf = leaf_of(fields.object("entry")?)?;
+        let leaf_hash = Hash::leaf(&leaf);
+        if Hash::from_hex(&fields.text("leaf_hash")?) != Some(leaf_hash) {
+            return Err("the entry was changed: it does not hash to its `leaf_hash`".to_owned());
+        }
+        let entry = Entry::from_leaf(&leaf).map_err(|error| excerpt(&error.to_string()))?;
+        let details = fields.object("details")?;
+        let salts = fields.object("salts")?;
+        let withheld = if fields.0.contains_key("withheld") {
+            fields.object("withheld")?
+        } else {
+            Object::new()
+        };
+        let proof = fields
+            .optional("proof")
+            .map(|proof| hashes(&proof).ok_or("`proof` is not a list of base64 hashes"))
+            .transpose()?;
+        fields.finish()?;
+
+        if let Some(name) = withheld
+            .keys()
+            .find(|name| !may_withhold.contains(*name) || details.contains_key(*name))
+        {
+            return Err(format!(
+                "the field `{}` is marked as withheld, against what the header says",
+                excerpt(name)
+            ));
+        }
+        if Hash::from_hex(&entry.details) != Some(root_of(&details, &salts, &withheld)?) {
+            return Err(format!(
+                "the details of entry {} were changed: they do not hash to the root in the entry",
+                entry.index
+            ));
+        }
+        Ok(Self { entry, leaf_hash, details, proof })
+    }
+}
+
+fn leaf_of(entry: Object) -> Result<Vec<u8>, String> {
+    let mut plain = serde_json::Map::new();
+    for (key, value) in entry {
+        let integer = value.as_u64().filter(|integer| *integer <= MAX_INTEGER);
+        let value = match (value, integer) {
+            (Json::String(text), _) => text.into(),
+            (_, Some(integer)) => integer.into(),
+            _ => {
+                return Err(format!(
+                    "the entry's `{}` is neither a string nor a whole number",
+                    excerpt(&key)
+                ));
+            }
+        };
+        plain.insert(key, value);
+    }
+    canonical_json(&plain).map_err(|error| error.to_string())
+}
+
+fn root_of(details: &Object, salts: &Object, withheld: &Object) -> Result<Hash, String> {
+    if !details.keys().eq(salts.keys()) {
+        return Err("the details were changed: `details` and `salts` do not name the same fields"
+            .to_owned());
+    }
+    let mut commitments = BTreeMap::new();
+    for ((name, value), salt) in details.iter().zip(salts.values()) {
+        let salt = salt.as_str().and_then(from_lower_hex).ok_or("a salt is not 32 hex digits")?;
+        commitments.insert(name.as_str(), commitment(&salt, value));
+    }
+    for (name, hash) in withheld {
+        commitments.insert(
+            name,
+            hash.as_str()
+                .and_then(Hash::from_hex)
+                .ok_or("a withheld field's hash is not 64 hex digits")?,
+        );
+    }
+    Ok(root_of_commitments(&commitments))
+}
+
+fn hashes(list: &Json) -> Option<Vec<Hash>> {
+    list.as_array()?.iter().map(|hash| Hash::from_base64(hash.as_str()?)).collect()
+}

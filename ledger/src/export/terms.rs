@@ -1,0 +1,68 @@
+use std::collections::BTreeSet;
+
+use procura_engine::json::{Json, Object};
+use procura_engine::text::{excerpt, spelling_advice};
+use serde::{Deserialize, Serialize};
+
+use super::Coverage;
+use crate::Filter;
+
+/// Each field that can be withheld, with the fields that would give it away.
+const WITHHOLDABLE: [(&str, &[&str]); 13] = [
+    ("agent", &["reasons"]),
+    ("args", &["reasons", "resolved"]),
+    ("ceiling", &["reasons"]),
+    ("context", &[]),
+    ("cwd", &["reasons", "resolved"]),
+    ("home", &["reasons", "resolved"]),
+    ("name", &[]),
+    ("purpose", &[]),
+    ("reason", &[]),
+    ("reasons", &[]),
+    ("resolved", &["reasons"]),
+    ("scope", &["reasons"]),
+    ("state", &["reasons"]),
+];
+
+/// What was asked for. It stands in the header and in the entry that records the export.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Terms {
+    pub filter: Filter,
+    pub withhold: BTreeSet<String>,
+    pub nonce: String,
+}
+
+/// A misspelt field is refused, because ignoring it would disclose the one that was meant.
+#[derive(Debug, thiserror::Error)]
+#[error("`{}` is not a field that can be withheld; {}", excerpt(.0), spelling_advice(.0, &WITHHOLDABLE.map(|(name, _)| name)))]
+pub struct UnknownField(String);
+
+impl Terms {
+    /// Adds to `withhold` every field that is derived from one in it.
+    pub fn new(filter: Filter, withhold: &[String], nonce: String) -> Result<Self, UnknownField> {
+        let mut all = BTreeSet::new();
+        for asked in withhold {
+            let (name, derived) = WITHHOLDABLE
+                .iter()
+                .find(|(name, _)| name == asked)
+                .ok_or_else(|| UnknownField(asked.clone()))?;
+            all.extend(derived.iter().chain([name]).map(|name| (*name).to_owned()));
+        }
+        Ok(Self { filter, withhold: all, nonce })
+    }
+
+    pub fn coverage(&self) -> Coverage {
+        match self.filter.whole_human() {
+            Some(_) => Coverage::OneHuman,
+            None if self.filter.is_everything() => Coverage::Full,
+            None => Coverage::InclusionOnly,
+        }
+    }
+
+    pub fn to_object(&self) -> Object {
+        match Json::from(serde_json::json!(self)) {
+            Json::Object(members) => members,
+            _ => Object::new(),
+        }
+    }
+}

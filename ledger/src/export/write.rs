@@ -1,0 +1,86 @@
+use procura_engine::json::{Json, Object};
+use sha2::{Digest, Sha256};
+
+use super::{FORMAT, Terms};
+use crate::details::commitment;
+use crate::jws::{self, MANIFEST};
+use crate::{Hash, LogSigner, Secret};
+
+/// Makes the lines of an export, each with its newline.
+pub struct Writer {
+    terms: Terms,
+    digest: Sha256,
+    count: u64,
+}
+
+impl Writer {
+    /// Also returns the header. `checkpoint` is that of the tree which the export's own entry ends.
+    pub fn begin(terms: Terms, checkpoint: String) -> (Self, String) {
+        let mut header = terms.to_object();
+        header.insert("format".to_owned(), FORMAT.into());
+        header.insert("checkpoint".to_owned(), checkpoint.into());
+        let mut writer = Self { terms, digest: Sha256::new(), count: 0 };
+        let line = writer.line("header", header);
+        (writer, line)
+    }
+
+    /// A full export needs no `proof`, since its entries rebuild the root.
+    pub fn entry(
+        &mut self,
+        leaf: &[u8],
+        details: Object,
+        secret: &Secret,
+        proof: Option<&[Hash]>,
+    ) -> Result<String, serde_json::Error> {
+        let (hidden, shown): (Object, Object) =
+            details.into_iter().partition(|(name, _)| self.terms.withhold.contains(name));
+        let salts =
+            Json::object(shown.keys().map(|name| (name, hex::encode(secret.salt(name)).into())));
+        let withheld = hidden
+            .iter()
+            .map(|(name, value)| (name, commitment(&secret.salt(name), value).to_string().into()));
+        let members = [
+            ("entry", Some(serde_json::from_slice(leaf)?)),
+            ("leaf_hash", Some(Hash::leaf(leaf).to_string().into())),
+            ("details", Some(Json::Object(shown))),
+            ("salts", Some(salts)),
+            ("withheld", (!hidden.is_empty()).then(|| Json::object(withheld))),
+            ("proof", proof.map(|proof| proof.iter().map(Hash::to_base64).collect())),
+        ];
+        self.count += 1;
+        Ok(self.line(
+            "entry",
+            members.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
+        ))
+    }
+
+    pub fn manifest(self, signer: &LogSigner) -> String {
+        let filter = serde_json::json!(self.terms.filter).into();
+        let payload = manifest_payload(filter, self.count, self.digest).to_string();
+        let jws = signer.jws(&jws::header(signer.public(), MANIFEST), payload.as_bytes());
+        format!("{}\n", Json::object([("type", "manifest".into()), ("jws", jws.into())]))
+    }
+
+    fn line(&mut self, kind: &str, mut members: Object) -> String {
+        members.insert("type".to_owned(), kind.into());
+        let line = Json::Object(members);
+        absorb(&mut self.digest, &line)
+    }
+}
+
+/// Adds a line to the digest in its exact encoding, so that how a file was saved does not matter.
+pub(super) fn absorb(digest: &mut Sha256, line: &Json) -> String {
+    let text = format!("{line}\n");
+    digest.update(&text);
+    text
+}
+
+pub(super) fn manifest_payload(filter: Json, count: u64, digest: Sha256) -> Json {
+    let digest = Hash(digest.finalize().into()).to_string();
+    Json::object([
+        ("format", FORMAT.into()),
+        ("filter", filter),
+        ("count", count.into()),
+        ("digest", digest.into()),
+    ])
+}

@@ -1,0 +1,58 @@
+use procura_engine::Verdict;
+use procura_engine::state::Owner;
+use procura_engine::time::Time;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::Entry;
+
+/// Which entries are wanted. Every field that is set must match.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Filter {
+    /// An id, or `system`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub human: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub passport: Option<Uuid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Verdict>,
+    /// Inclusive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<Time>,
+    /// Exclusive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<Time>,
+}
+
+impl Filter {
+    pub fn is_everything(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// The human, if this asks for all of one human's entries and nothing else.
+    pub fn whole_human(&self) -> Option<&str> {
+        let is_alone = Self { human: None, ..self.clone() }.is_everything();
+        self.human.as_deref().filter(|human| is_alone && *human != Owner::SYSTEM)
+    }
+
+    /// Leaves out `agent`, which is among the details.
+    pub(crate) fn admits(&self, entry: &Entry) -> bool {
+        fn fits<T: PartialEq>(wanted: &Option<T>, found: Option<&T>) -> bool {
+            wanted.is_none() || wanted.as_ref() == found
+        }
+        fits(&self.human, Some(&entry.human))
+            && fits(&self.passport, entry.passport.as_ref())
+            && fits(&self.kind, Some(&entry.kind))
+            && fits(&self.action, entry.action.as_ref())
+            && fits(&self.decision, entry.decision.as_ref())
+            && self.from.is_none_or(|from| from <= entry.time)
+            && self.to.is_none_or(|to| entry.time < to)
+    }
+}

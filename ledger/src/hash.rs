@@ -1,0 +1,71 @@
+use std::fmt;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use sha2::{Digest, Sha256};
+
+/// A SHA-256 hash. It displays as lower-case hex.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Hash(pub [u8; 32]);
+
+impl Hash {
+    /// The hash of the parts joined together.
+    pub fn of(parts: &[&[u8]]) -> Self {
+        let hasher = parts.iter().fold(Sha256::new(), Digest::chain_update);
+        Self(hasher.finalize().into())
+    }
+
+    /// RFC 6962's hash of a leaf.
+    pub fn leaf(bytes: &[u8]) -> Self {
+        Self::of(&[&[0], bytes])
+    }
+
+    /// RFC 6962's hash of an inner node.
+    pub fn node(left: &Self, right: &Self) -> Self {
+        Self::of(&[&[1], &left.0, &right.0])
+    }
+
+    pub fn from_slice(bytes: &[u8]) -> Option<Self> {
+        bytes.try_into().ok().map(Self)
+    }
+
+    pub fn from_hex(text: &str) -> Option<Self> {
+        from_lower_hex(text).map(Self)
+    }
+
+    pub fn from_base64(text: &str) -> Option<Self> {
+        Self::from_slice(&BASE64_STANDARD.decode(text).ok()?)
+    }
+
+    pub fn to_base64(&self) -> String {
+        BASE64_STANDARD.encode(self.0)
+    }
+
+    /// Hashes laid end to end, as in a tile.
+    pub fn join(hashes: &[Self]) -> Vec<u8> {
+        hashes.iter().flat_map(|hash| hash.0).collect()
+    }
+
+    /// The inverse of [`Hash::join`].
+    pub fn split(bytes: &[u8]) -> Option<Vec<Self>> {
+        bytes.chunks(32).map(Self::from_slice).collect()
+    }
+}
+
+/// Each value has one spelling, so upper case is refused.
+pub(crate) fn from_lower_hex<const N: usize>(text: &str) -> Option<[u8; N]> {
+    let mut bytes = [0; N];
+    hex::decode_to_slice(text, &mut bytes).ok()?;
+    (!text.bytes().any(|byte| byte.is_ascii_uppercase())).then_some(bytes)
+}
+
+impl fmt::Display for Hash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+impl fmt::Debug for Hash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,75 @@
+//! Compact JWS under the log's key: receipts, and the manifests of exports.
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use serde::Deserialize;
+
+use crate::{Entry, Hash, LogKey, LogSigner};
+
+pub(crate) const RECEIPT: &str = "procura-receipt+jwt";
+pub(crate) const MANIFEST: &str = "procura-manifest+jwt";
+
+/// Why a receipt or manifest is not to be believed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SignatureError {
+    #[error("it is not a well-formed signed document")]
+    Malformed,
+    #[error("its signature was not made with this key")]
+    Forged,
+    #[error("it is signed, but as another kind of document")]
+    WrongType,
+}
+
+/// The RFC 7638 thumbprint of an Ed25519 key, which is its `kid`.
+pub fn thumbprint(public: &[u8; 32]) -> String {
+    let jwk = format!(
+        r#"{{"crv":"Ed25519","kty":"OKP","x":"{}"}}"#,
+        BASE64_URL_SAFE_NO_PAD.encode(public)
+    );
+    BASE64_URL_SAFE_NO_PAD.encode(Hash::of(&[jwk.as_bytes()]).0)
+}
+
+pub(crate) fn header(key: &LogKey, kind: &str) -> String {
+    let kid = thumbprint(&key.public_bytes());
+    BASE64_URL_SAFE_NO_PAD.encode(format!(r#"{{"alg":"EdDSA","kid":"{kid}","typ":"{kind}"}}"#))
+}
+
+impl LogSigner {
+    /// The log's word that this leaf is in it.
+    pub fn receipt(&self, leaf: &[u8]) -> String {
+        self.jws(&self.receipt_header, leaf)
+    }
+
+    pub(crate) fn jws(&self, header: &str, payload: &[u8]) -> String {
+        let mut jws = format!("{header}.");
+        BASE64_URL_SAFE_NO_PAD.encode_string(payload, &mut jws);
+        let signature = self.sign(jws.as_bytes());
+        jws.push('.');
+        BASE64_URL_SAFE_NO_PAD.encode_string(signature, &mut jws);
+        jws
+    }
+}
+
+impl LogKey {
+    /// The entry that `receipt` vouches for.
+    pub fn verify_receipt(&self, receipt: &str) -> Result<Entry, SignatureError> {
+        Entry::from_leaf(&self.open_jws(receipt, RECEIPT)?).map_err(|_| SignatureError::Malformed)
+    }
+
+    pub(crate) fn open_jws(&self, jws: &str, kind: &str) -> Result<Vec<u8>, SignatureError> {
+        #[derive(Deserialize)]
+        struct Header {
+            typ: String,
+        }
+        let decode =
+            |part: &str| BASE64_URL_SAFE_NO_PAD.decode(part).map_err(|_| SignatureError::Malformed);
+        let (signed, signature) = jws.rsplit_once('.').ok_or(SignatureError::Malformed)?;
+        let (header, payload) = signed.split_once('.').ok_or(SignatureError::Malformed)?;
+        if !self.signed(signed.as_bytes(), &decode(signature)?) {
+            return Err(SignatureError::Forged);
+        }
+        let header: Header =
+            serde_json::from_slice(&decode(header)?).map_err(|_| SignatureError::Malformed)?;
+        if header.typ == kind { decode(payload) } else { Err(SignatureError::WrongType) }
+    }
+}

@@ -1,0 +1,24 @@
+//! The ledger's formats: entries, the Merkle tree, checkpoints, receipts and exports.
+//!
+//! The crate is pure, so the service and the offline verifier share one copy of each format.
+//! `docs/formats.md` describes them all.
+
+mod checkpoint;
+mod details;
+mod entry;
+pub mod export;
+mod filter;
+mod hash;
+mod jws;
+mod key;
+mod tip;
+pub mod tree;
+
+pub use checkpoint::{Checkpoint, CheckpointError, InclusionProof};
+pub use details::{Secret, details_root};
+pub use entry::{Entry, EntryError, canonical_json};
+pub use filter::Filter;
+pub use hash::Hash;
+pub use jws::{SignatureError, thumbprint};
+pub use key::{KeyError, LogKey, LogSigner};
+pub use tip::{ChainHead, Head, Sealed, Tip};

@@ -1,0 +1,103 @@
+//! Giving a record its place at the end of the ledger.
+
+use std::collections::HashMap;
+
+use procura_engine::LANGUAGE_VERSION;
+use procura_engine::json::Json;
+use procura_engine::state::{Kind, Owner, Record};
+use procura_engine::time::Time;
+use uuid::Uuid;
+
+use crate::entry::ENTRY_VERSION;
+use crate::export::SYSTEM_ENTRIES;
+use crate::tree::Frontier;
+use crate::{Entry, Hash, Secret, canonical_json, details_root};
+
+/// The end of the whole ledger.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Head {
+    pub frontier: Frontier,
+    /// That of the last entry.
+    pub time: Time,
+}
+
+/// The end of one human's, or the system's, entries.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ChainHead {
+    pub length: u64,
+    pub last: Hash,
+}
+
+/// The head of the ledger, and those of the chains that have been loaded.
+#[derive(Debug)]
+pub struct Tip {
+    pub head: Head,
+    pub chains: HashMap<Owner, ChainHead>,
+}
+
+/// An entry with all that is stored beside it.
+pub struct Sealed {
+    pub entry: Entry,
+    pub leaf: Vec<u8>,
+    pub secret: Secret,
+    /// In their exact encoding.
+    pub details: String,
+}
+
+impl Tip {
+    /// The time for what comes next: the clock's, unless the clock has stepped back.
+    pub fn time_at(&self, clock: Time) -> Time {
+        Time::from_timestamp_millis(clock.timestamp_millis()).unwrap_or(clock).max(self.head.time)
+    }
+
+    /// `None`, with nothing changed, unless the record's chain and the system's are loaded.
+    pub fn append(
+        &mut self,
+        record: Record,
+        time: Time,
+        id: Uuid,
+        secret: Secret,
+    ) -> Option<Sealed> {
+        let Record { kind, owner, passport, decision, mut details } = record;
+        let chain = *self.chains.get(&owner)?;
+        if kind == Kind::Export {
+            // Lets one human's export show that no change of policy or keys was left out.
+            details
+                .insert(SYSTEM_ENTRIES.to_owned(), self.chains.get(&Owner::System)?.length.into());
+        }
+        let entry = Entry {
+            v: ENTRY_VERSION,
+            index: self.head.frontier.size(),
+            id,
+            time,
+            kind: kind.as_str().to_owned(),
+            human: owner.to_string(),
+            seq: chain.length,
+            prev: chain.last.to_string(),
+            details: details_root(&details, &secret).to_string(),
+            passport,
+            action: decision.as_ref().map(|(action, _)| action.to_string()),
+            decision: decision.as_ref().map(|(_, verdict)| *verdict),
+            lang: decision.map(|_| LANGUAGE_VERSION),
+        };
+        let leaf = canonical_json(&entry).ok()?;
+        let leaf_hash = Hash::leaf(&leaf);
+        self.head.frontier.push(leaf_hash);
+        self.head.time = time;
+        self.chains.insert(owner, ChainHead { length: chain.length + 1, last: leaf_hash });
+        Some(Sealed { entry, leaf, secret, details: Json::Object(details).to_string() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_never_goes_back() {
+        let at = |millis| Time::from_timestamp_millis(millis).unwrap();
+        let tip = Tip { head: Head { time: at(5000), ..Head::default() }, chains: HashMap::new() };
+        assert_eq!(tip.time_at(at(4000)), at(5000));
+        assert_eq!(tip.time_at(Time::from_timestamp_micros(6_000_999).unwrap()), at(6000));
+    }
+}
