@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use procura_engine::Verdict;
 use procura_engine::json::Json;
 use procura_ledger::Entry;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
@@ -29,10 +29,10 @@ macro_rules! with_filters {
             #[serde(default, skip_serializing_if = "Option::is_none")]
             pub decision: Option<Verdict>,
             /// Entries at or after this time.
-            #[serde(default, skip_serializing_if = "Option::is_none")]
+            #[serde(default, deserialize_with = "moment", skip_serializing_if = "Option::is_none")]
             pub from: Option<DateTime<Utc>>,
             /// Entries before this time.
-            #[serde(default, skip_serializing_if = "Option::is_none")]
+            #[serde(default, deserialize_with = "moment", skip_serializing_if = "Option::is_none")]
             pub to: Option<DateTime<Utc>>,
             $($own)*
         }
@@ -99,4 +99,11 @@ pub struct ConsistencyProof {
     pub to: u64,
     /// Base64 hashes.
     pub proof: Vec<String>,
+}
+
+/// chrono's own errors, such as "premature end of input", do not say what was wanted.
+fn moment<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<DateTime<Utc>>, D::Error> {
+    let advice = "expected an RFC 3339 time such as 2026-03-01T09:00:00Z (in a URL, `+` is %2B)";
+    let parse = |text: String| DateTime::parse_from_rfc3339(&text).map(|time| time.to_utc());
+    Option::deserialize(deserializer)?.map(parse).transpose().map_err(|_| de::Error::custom(advice))
 }

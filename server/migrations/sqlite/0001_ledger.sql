@@ -1,0 +1,86 @@
+-- Times are milliseconds since 1970. Ids are 16-byte UUIDs; the system's is all zeros.
+-- Scopes, leaves and details are stored as the bytes that were hashed.
+
+-- The end of the ledger. Whoever appends locks this row.
+CREATE TABLE head (
+    one   INTEGER PRIMARY KEY CHECK (one = 1),
+    size  INTEGER NOT NULL,
+    time  INTEGER NOT NULL,
+    peaks BLOB NOT NULL,
+    mac   BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE entries (
+    idx      INTEGER PRIMARY KEY,
+    time     INTEGER NOT NULL,
+    kind     TEXT NOT NULL,
+    human    BLOB NOT NULL,
+    passport BLOB,
+    action   TEXT,
+    decision TEXT,
+    leaf     BLOB NOT NULL,
+    secret   BLOB NOT NULL,
+    details  BLOB NOT NULL
+) STRICT;
+CREATE INDEX entries_by_time ON entries (time);
+CREATE INDEX entries_by_human ON entries (human);
+CREATE INDEX entries_by_passport ON entries (passport) WHERE passport IS NOT NULL;
+
+-- The end of each human's entries.
+CREATE TABLE chains (
+    human  BLOB PRIMARY KEY,
+    length INTEGER NOT NULL,
+    last   BLOB NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE tiles (
+    level  INTEGER NOT NULL,
+    idx    INTEGER NOT NULL,
+    hashes BLOB NOT NULL,
+    PRIMARY KEY (level, idx)
+) STRICT;
+
+CREATE TABLE checkpoint (
+    one  INTEGER PRIMARY KEY CHECK (one = 1),
+    size INTEGER NOT NULL,
+    note TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE policy (
+    one   INTEGER PRIMARY KEY CHECK (one = 1),
+    scope BLOB
+) STRICT;
+INSERT INTO policy (one) VALUES (1);
+
+-- Here and in passports, idx is the entry that created the row.
+CREATE TABLE principals (
+    idx          INTEGER PRIMARY KEY,
+    id           BLOB NOT NULL UNIQUE,
+    name         TEXT NOT NULL UNIQUE,
+    roles        TEXT NOT NULL,
+    disabled     INTEGER NOT NULL,
+    active_admin INTEGER NOT NULL,
+    ceiling      BLOB,
+    key_hash     BLOB NOT NULL UNIQUE,
+    created_at   INTEGER NOT NULL
+) STRICT;
+CREATE INDEX active_admins ON principals (id) WHERE active_admin;
+
+CREATE TABLE passports (
+    idx          INTEGER PRIMARY KEY,
+    id           BLOB NOT NULL UNIQUE,
+    human        BLOB NOT NULL REFERENCES principals (id),
+    parent       BLOB REFERENCES passports (id),
+    agent        TEXT NOT NULL,
+    issued_at    INTEGER NOT NULL,
+    expires_at   INTEGER NOT NULL,
+    max_depth    INTEGER NOT NULL,
+    revoked_at   INTEGER,
+    -- The passport that was revoked by name: this one or an ancestor.
+    revoked_with BLOB,
+    purpose      BLOB,
+    scope        BLOB NOT NULL
+) STRICT;
+CREATE INDEX passports_by_human ON passports (human);
+CREATE INDEX passports_by_agent ON passports (agent);
+CREATE INDEX passports_by_parent ON passports (parent) WHERE parent IS NOT NULL;

@@ -1,0 +1,88 @@
+//! From a token or an id to a compiled chain. Neither can change, so both are cached.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use procura_engine::Chain;
+use procura_ledger::Hash;
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+use uuid::Uuid;
+
+use crate::credentials::PassportKey;
+use crate::store::{self, Store};
+
+const TOKENS: usize = 100_000;
+const CHAIN_BYTES: u64 = 128 << 20;
+const MAX_CHAIN: usize = 16;
+
+pub(crate) struct Chains {
+    store: Store,
+    /// By the token's hash, so that no token stays in memory.
+    ids: Cache<[u8; 32], Uuid>,
+    chains: Cache<Uuid, Weighed, ByBytes>,
+}
+
+#[derive(Clone)]
+struct Weighed {
+    chain: Arc<Chain>,
+    /// An estimate that includes the ancestors, which a chain keeps alive.
+    bytes: u64,
+}
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<Uuid, Weighed> for ByBytes {
+    fn weight(&self, _id: &Uuid, value: &Weighed) -> u64 {
+        value.bytes
+    }
+}
+
+impl Chains {
+    pub fn new(store: Store) -> Self {
+        Self {
+            store,
+            ids: Cache::new(TOKENS),
+            chains: Cache::with_weighter(10_000, CHAIN_BYTES, ByBytes),
+        }
+    }
+
+    /// `None` for a token that is forged, or whose passport is not in this ledger.
+    pub async fn by_token(&self, token: &str, key: &PassportKey) -> Result<Option<Arc<Chain>>> {
+        let hash = Hash::of(&[token.as_bytes()]).0;
+        let verify = || key.verify(token).inspect(|id| self.ids.insert(hash, *id));
+        match self.ids.get(&hash).or_else(verify) {
+            Some(id) => self.by_id(id).await,
+            None => Ok(None),
+        }
+    }
+
+    pub async fn by_id(&self, id: Uuid) -> Result<Option<Arc<Chain>>> {
+        let mut uncached = Vec::new();
+        let mut next = Some(id);
+        let mut known = None;
+        while let Some(id) = next {
+            known = self.chains.get(&id);
+            if known.is_some() {
+                break;
+            }
+            let Some((passport, scope_bytes)) =
+                store::passports::by_id(&mut *self.store.read().await?, id).await?
+            else {
+                return Ok(None);
+            };
+            next = passport.parent;
+            uncached.push((passport, scope_bytes));
+            ensure!(uncached.len() <= MAX_CHAIN, "the parents of passport {id} form a loop");
+        }
+        for (passport, scope_bytes) in uncached.into_iter().rev() {
+            let (id, parent) = (passport.id, known.as_ref());
+            let bytes = parent.map_or(0, |parent| parent.bytes) + 1024 + 32 * scope_bytes as u64;
+            let chain =
+                Arc::new(Chain::new(parent.map(|parent| &*parent.chain), Arc::new(passport)));
+            self.chains.insert(id, known.insert(Weighed { chain, bytes }).clone());
+        }
+        Ok(known.map(|known| known.chain))
+    }
+}

@@ -1,0 +1,95 @@
+//! An agent may put its own credentials in a request. The ledger must not keep them.
+
+use std::ops::Range;
+
+use procura_engine::json::{Json, Object};
+use procura_ledger::Hash;
+
+use super::api_key;
+
+/// A shorter run is too small a part of a secret to matter.
+const MIN_SECRET_CHARS: usize = 16;
+const KEY_CHARS: usize = 64;
+const SIGNATURE_CHARS: usize = 86;
+
+/// Finds this service's API keys and passports in text.
+pub(crate) struct Redactor {
+    token_prefix: String,
+}
+
+impl Redactor {
+    pub fn new(token_prefix: String) -> Self {
+        Self { token_prefix }
+    }
+
+    pub fn finds_in_text(&self, text: &str) -> bool {
+        !self.secrets(text).is_empty()
+    }
+
+    pub fn finds_in(&self, value: &Json) -> bool {
+        match value {
+            Json::String(text) => self.finds_in_text(text),
+            Json::Array(items) => items.iter().any(|item| self.finds_in(item)),
+            Json::Object(members) => {
+                members.iter().any(|(key, value)| self.finds_in_text(key) || self.finds_in(value))
+            }
+            _ => false,
+        }
+    }
+
+    /// Replaces the secret part of each credential, and marks the details as `redacted`.
+    pub fn scrub(&self, details: &mut Object) {
+        if details.values().any(|value| self.finds_in(value)) {
+            details.values_mut().for_each(|value| *value = self.redact(std::mem::take(value)));
+            details.insert("redacted".to_owned(), true.into());
+        }
+    }
+
+    fn redact(&self, value: Json) -> Json {
+        match value {
+            Json::String(text) => self.redact_text(&text).into(),
+            Json::Array(items) => items.into_iter().map(|item| self.redact(item)).collect(),
+            Json::Object(members) => Json::object(
+                members
+                    .into_iter()
+                    .map(|(key, value)| (self.redact_text(&key), self.redact(value))),
+            ),
+            other => other,
+        }
+    }
+
+    /// The mark keeps a little of the secret's hash, so that different secrets stay different.
+    fn redact_text(&self, text: &str) -> String {
+        let (mut clean, mut copied) = (String::new(), 0);
+        for secret in self.secrets(text) {
+            let Hash([a, b, c, d, ..]) =
+                Hash::of(&[text.as_bytes().get(secret.clone()).unwrap_or_default()]);
+            clean.extend(text.get(copied..secret.start));
+            clean.push_str(&format!("[redacted {}]", hex::encode([a, b, c, d])));
+            copied = copied.max(secret.end);
+        }
+        clean.extend(text.get(copied..));
+        clean
+    }
+
+    /// Only a key's digits and a token's signature count, so that little can be hidden from an
+    /// auditor by dressing it as a credential.
+    fn secrets(&self, text: &str) -> Vec<Range<usize>> {
+        let run = |start: usize, most: usize, fits: fn(&u8) -> bool| {
+            start..start + text.bytes().skip(start).take(most).take_while(fits).count()
+        };
+        let is_base64url = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
+        let keys = text
+            .match_indices(api_key::PREFIX)
+            .map(|(at, prefix)| run(at + prefix.len(), KEY_CHARS, u8::is_ascii_hexdigit));
+        let signatures = text.match_indices(&self.token_prefix).filter_map(|(at, prefix)| {
+            let payload = run(at + prefix.len(), usize::MAX, is_base64url);
+            (text.as_bytes().get(payload.end) == Some(&b'.'))
+                .then(|| run(payload.end + 1, SIGNATURE_CHARS, is_base64url))
+        });
+        let mut secrets: Vec<_> =
+            keys.chain(signatures).filter(|secret| secret.len() >= MIN_SECRET_CHARS).collect();
+        secrets.sort_by_key(|secret| secret.start);
+        secrets
+    }
+}

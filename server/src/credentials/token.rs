@@ -1,0 +1,98 @@
+//! Passports as JWTs. A token only names a passport: authority comes from the service's records.
+
+use anyhow::Result;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use ed25519_dalek::SigningKey;
+use ed25519_dalek::pkcs8::EncodePrivateKey;
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
+use procura_engine::Chain;
+use procura_ledger::thumbprint;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+const AUDIENCE: &str = "procura";
+
+pub(crate) struct PassportKey {
+    public: [u8; 32],
+    header: Header,
+    encoding: EncodingKey,
+    decoding: DecodingKey,
+    validation: Validation,
+}
+
+#[derive(Serialize)]
+struct Claims<'a> {
+    iss: &'a str,
+    aud: &'a str,
+    sub: Uuid,
+    act: Option<Box<Act<'a>>>,
+    jti: Uuid,
+    iat: i64,
+    exp: i64,
+}
+
+/// RFC 8693: the holder is outermost, and those who delegated to it nest inside.
+#[derive(Serialize)]
+struct Act<'a> {
+    sub: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    act: Option<Box<Act<'a>>>,
+}
+
+impl PassportKey {
+    pub fn new(seed: &[u8; 32]) -> Result<Self> {
+        let key = SigningKey::from_bytes(seed);
+        let public = key.verifying_key().to_bytes();
+        let mut header = Header::new(Algorithm::EdDSA);
+        header.kid = Some(thumbprint(&public));
+        let mut validation = Validation::new(Algorithm::EdDSA);
+        validation.set_audience(&[AUDIENCE]);
+        validation.set_required_spec_claims(&["aud"]);
+        // Expiry is decided by the ledger's clock, and an expired passport's check is recorded.
+        validation.validate_exp = false;
+        let encoding = EncodingKey::from_ed_der(key.to_pkcs8_der()?.as_bytes());
+        Ok(Self {
+            public,
+            header,
+            encoding,
+            decoding: DecodingKey::from_ed_der(&public),
+            validation,
+        })
+    }
+
+    pub fn public_bytes(&self) -> [u8; 32] {
+        self.public
+    }
+
+    /// What every token of this key starts with.
+    pub fn token_prefix(&self) -> Result<String> {
+        Ok(format!("{}.", BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(&self.header)?)))
+    }
+
+    pub fn sign(&self, chain: &Chain, issuer: &str) -> Result<String> {
+        let holder = chain.holder();
+        let claims = Claims {
+            iss: issuer,
+            aud: AUDIENCE,
+            sub: holder.human,
+            act: chain.passports().fold(None, |act, passport| {
+                Some(Box::new(Act { sub: passport.agent.as_str(), act }))
+            }),
+            jti: holder.id,
+            iat: holder.issued_at.timestamp(),
+            exp: holder.expires_at.timestamp(),
+        };
+        Ok(jsonwebtoken::encode(&self.header, &claims, &self.encoding)?)
+    }
+
+    /// The id of the passport, if the token is genuine.
+    pub fn verify(&self, token: &str) -> Option<Uuid> {
+        #[derive(Deserialize)]
+        struct Id {
+            jti: Uuid,
+        }
+        jsonwebtoken::decode::<Id>(token, &self.decoding, &self.validation)
+            .ok()
+            .map(|data| data.claims.jti)
+    }
+}

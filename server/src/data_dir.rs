@@ -1,0 +1,105 @@
+//! The data directory: private to its owner, and used by one process at a time.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+/// The first principal's API key.
+pub const ADMIN_KEY_FILE: &str = "admin.key";
+/// The key that auditors verify with.
+pub const LOG_KEY_FILE: &str = "log.pub";
+pub(crate) const KEYS_FILE: &str = "keys.json";
+pub(crate) const DATABASE_FILE: &str = "procura.db";
+/// The latest checkpoint, kept outside the database so that a rolled-back database shows.
+pub(crate) const ANCHOR_FILE: &str = "checkpoint";
+const LOCK_FILE: &str = "lock";
+
+pub(crate) struct DataDir {
+    root: PathBuf,
+    /// Held until the process ends, however it ends.
+    _lock: File,
+}
+
+impl DataDir {
+    pub fn open(root: &Path) -> Result<Self> {
+        let shown = root.display();
+        let advice =
+            || format!("cannot use {shown} as the data directory; choose another with --data-dir");
+        fs::create_dir_all(root).with_context(advice)?;
+        keep_private(root).with_context(advice)?;
+        let lock = open_private(&root.join(LOCK_FILE)).with_context(advice)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { root: root.to_owned(), _lock: lock }),
+            Err(TryLockError::WouldBlock) => {
+                bail!(
+                    "another procura is serving from {shown}; stop it, or choose another --data-dir"
+                )
+            }
+            Err(TryLockError::Error(error)) => Err(error).with_context(advice),
+        }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    pub fn read(&self, name: &str) -> Result<Option<String>> {
+        match fs::read_to_string(self.path(name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            other => other
+                .map(Some)
+                .with_context(|| format!("cannot read {}", self.path(name).display())),
+        }
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> Result<()> {
+        let path = self.path(name);
+        write_private(&path, text).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Creates the database's file here, because SQLite would let others read it.
+    pub fn database(&self) -> Result<PathBuf> {
+        let path = self.path(DATABASE_FILE);
+        open_private(&path).with_context(|| format!("cannot open {}", path.display()))?;
+        Ok(path)
+    }
+}
+
+/// Replaces a file whole and durably, readable only by its owner.
+fn write_private(path: &Path, text: &str) -> io::Result<()> {
+    let parent =
+        path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut file = tempfile::NamedTempFile::new_in(parent)?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    if cfg!(unix) { File::open(parent)?.sync_all() } else { Ok(()) }
+}
+
+fn open_private(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).append(true).open(path)
+}
+
+/// A directory that holds other things, such as `/tmp`, is not ours to close.
+#[cfg(unix)]
+fn keep_private(root: &Path) -> io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    if fs::metadata(root)?.permissions().mode() & 0o077 == 0 {
+        return Ok(());
+    }
+    let is_empty = fs::read_dir(root)?.next().is_none();
+    if !is_empty || fs::set_permissions(root, fs::Permissions::from_mode(0o700)).is_err() {
+        tracing::warn!("others can enter {0}; close it with: chmod 700 {0}", root.display());
+    }
+    Ok(())
+}
+
+#[cfg(not(unix))]
+fn keep_private(_root: &Path) -> io::Result<()> {
+    Ok(())
+}

@@ -1,0 +1,76 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use procura_api::{AuthorizeRequest, Decision};
+use procura_engine::state::{Check, Command};
+use procura_engine::{Action, Judgement, Request, Role};
+
+use super::caller::Caller;
+use super::input::Body;
+use super::{ApiError, ApiResult, App, Recorded, Shared};
+
+/// Check an action
+///
+/// Judges the request by the policy, the human's ceiling and every passport of the chain, and
+/// records the decision before answering. Call it with a passport, or with the key of a `service`
+/// and the `passport` that it was shown. A denial is a 200.
+#[utoipa::path(post, path = "/v1/authorize", tag = "Checks", request_body = AuthorizeRequest,
+    responses((status = 200, description = "The decision", body = Decision)))]
+pub(super) async fn authorize(
+    State(app): Shared,
+    caller: Caller,
+    body: Body,
+) -> ApiResult<Json<Decision>> {
+    if let Caller::Member(member) = &caller {
+        member.require(Role::Service).map_err(|_| {
+            ApiError::forbidden(
+                "a check is made with a passport, or by a principal with the `service` role",
+            )
+        })?;
+    }
+    let AuthorizeRequest { action, args, cwd, home, resolved, state, context, passport } =
+        body.parse_check()?;
+    let request = Request { action: parse_action(&app, action)?, args, cwd, home, resolved, state };
+    let (chain, service) = match (caller, passport) {
+        (Caller::Agent(chain), None) => (chain, None),
+        (Caller::Member(service), Some(token)) => {
+            (app.genuine_passport(token.trim()).await?, Some(service.key_holder()))
+        }
+        (Caller::Agent(_), Some(_)) => {
+            return Err(ApiError::forbidden(
+                "only a `service` can present another's `passport`; leave it out",
+            ));
+        }
+        (Caller::Member(_), None) => {
+            return Err(ApiError::invalid(
+                "an API key carries no scope; call with a passport, or give one in `passport`",
+            ));
+        }
+    };
+    if !app.rate_limit.admits(chain.root().id) {
+        app.metrics.rate_limited.inc();
+        let detail =
+            "too many checks under this root passport; nothing was decided, so wait and ask again";
+        return Err(ApiError::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail));
+    }
+
+    let check = Check::new(chain, request, context, service);
+    let Recorded { committed, index, receipt } =
+        app.record(Command::Check(Box::new(check))).await?;
+    let (Some(Judgement { verdict, reasons }), Some(index), Some(receipt)) =
+        (committed.judgement, index, receipt)
+    else {
+        return Err(ApiError::unexpected_outcome());
+    };
+    app.metrics.count_decision(verdict);
+    Ok(Json(Decision { decision: verdict, reasons, index, receipt }))
+}
+
+/// An action goes into the leaf, from which nothing can be withheld or redacted.
+fn parse_action(app: &App, name: String) -> ApiResult<Action> {
+    let refuse = |detail: String| ApiError::new(StatusCode::BAD_REQUEST, "invalid_action", detail);
+    if app.redactor.finds_in_text(&name) {
+        return Err(refuse("the action holds a credential; take it out".to_owned()));
+    }
+    Action::try_from(name).map_err(|error| refuse(error.to_string()))
+}

@@ -1,0 +1,165 @@
+//! Who is calling, and whose records they may read.
+
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use chrono::Utc;
+use procura_engine::state::{Actor, KeyHolder, Need, Refusal};
+use procura_engine::text::excerpt;
+use procura_engine::{Chain, Principal, Role};
+use uuid::Uuid;
+
+use super::{ApiError, ApiResult, App};
+use crate::credentials::api_key;
+use crate::store::principals::{self, By};
+
+/// Stands for the caller wherever a principal is named.
+pub(super) const ME: &str = "me";
+
+pub(super) enum Caller {
+    Member(Member),
+    /// A genuine passport, which may have expired or been revoked.
+    Agent(Arc<Chain>),
+}
+
+/// An enabled principal that showed its API key.
+pub(super) struct Member(pub Principal);
+
+impl FromRequestParts<Arc<App>> for Caller {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> ApiResult<Self> {
+        let Some(credential) = bearer(parts) else {
+            return Err(app.unauthenticated(
+                "send one header `Authorization: Bearer` with an API key or a passport",
+            ));
+        };
+        if !credential.starts_with(api_key::PREFIX) {
+            return app.genuine_passport(credential).await.map(Self::Agent);
+        }
+        match principals::find(
+            &mut *app.store.read().await?,
+            By::KeyHash(&api_key::hash(credential)),
+        )
+        .await?
+        {
+            Some(principal) if principal.disabled => Err(Refusal::Disabled.into()),
+            Some(principal) => Ok(Self::Member(Member(principal))),
+            None => Err(app.unauthenticated(
+                "this service does not know the API key; it may have been replaced",
+            )),
+        }
+    }
+}
+
+impl FromRequestParts<Arc<App>> for Member {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> ApiResult<Self> {
+        match Caller::from_request_parts(parts, app).await? {
+            Caller::Member(member) => Ok(member),
+            Caller::Agent(_) => {
+                Err(ApiError::forbidden("a passport cannot do this; use an API key"))
+            }
+        }
+    }
+}
+
+impl Caller {
+    pub fn actor(&self) -> Actor {
+        match self {
+            Self::Member(member) => Actor::Principal(member.key_holder()),
+            Self::Agent(chain) => Actor::Agent(chain.clone()),
+        }
+    }
+
+    /// A passport that no longer stands reads nothing.
+    pub async fn require_standing(&self, app: &App) -> ApiResult<()> {
+        if let Self::Agent(chain) = self {
+            app.state_with(Need::of_chain(chain).collect())
+                .await?
+                .require_standing(chain, Utc::now())?;
+        }
+        Ok(())
+    }
+}
+
+impl Member {
+    pub fn key_holder(&self) -> KeyHolder {
+        (&self.0).into()
+    }
+
+    pub fn require(&self, role: Role) -> ApiResult<()> {
+        if self.0.has(role) { Ok(()) } else { Err(Refusal::NeedsRole(role).into()) }
+    }
+
+    pub fn may_read(&self, human: Uuid) -> bool {
+        self.0.id == human || self.0.has(Role::Auditor)
+    }
+
+    /// The id of the principal that `reference` names by id, by name or as `me`. Naming anyone
+    /// else takes `role`, so that names cannot be probed. An id is not looked up.
+    pub async fn identify(
+        &self,
+        app: &App,
+        reference: &str,
+        role: Role,
+    ) -> ApiResult<Option<Uuid>> {
+        let id = reference.parse::<Uuid>().ok().filter(|id| !id.is_nil());
+        if reference == ME || reference == self.0.name.as_str() || id == Some(self.0.id) {
+            return Ok(Some(self.0.id));
+        }
+        self.require(role)?;
+        if id.is_some() {
+            return Ok(id);
+        }
+        Ok(principals::find(&mut *app.store.read().await?, By::Name(reference))
+            .await?
+            .map(|principal| principal.id))
+    }
+
+    /// The human that a list is narrowed to: the one asked for, or the caller if it may read no other.
+    pub async fn human_filter(&self, app: &App, asked: Option<&str>) -> ApiResult<Option<Uuid>> {
+        match asked {
+            Some(reference) => self
+                .identify(app, reference, Role::Auditor)
+                .await?
+                .map(Some)
+                .ok_or_else(|| unknown_principal(reference)),
+            None => Ok((!self.0.has(Role::Auditor)).then_some(self.0.id)),
+        }
+    }
+}
+
+impl App {
+    pub(super) async fn genuine_passport(&self, token: &str) -> ApiResult<Arc<Chain>> {
+        let chain = self.chains.by_token(token, &self.keys.passport).await?;
+        chain.ok_or_else(|| {
+            self.unauthenticated(
+                "this is not a passport or API key of this service; check that it was copied whole",
+            )
+        })
+    }
+
+    /// Counted but not recorded, so that strangers cannot fill the ledger.
+    fn unauthenticated(&self, detail: &str) -> ApiError {
+        self.metrics.authentication_failures.inc();
+        ApiError::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail)
+    }
+}
+
+pub(super) fn unknown_principal(reference: &str) -> ApiError {
+    ApiError::invalid(format!(
+        "no principal is called `{}`; give its exact name or id",
+        excerpt(reference)
+    ))
+}
+
+fn bearer(parts: &Parts) -> Option<&str> {
+    let mut headers = parts.headers.get_all(header::AUTHORIZATION).iter();
+    let only = headers.next().filter(|_| headers.next().is_none())?;
+    let (scheme, credential) = only.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| credential.trim())
+}

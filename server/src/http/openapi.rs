@@ -1,0 +1,68 @@
+//! The OpenAPI document, and a page for it that is served from the binary.
+
+use axum::Router;
+use procura_api::Problem;
+use utoipa::OpenApi;
+use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
+use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+use super::error::PROBLEM_JSON;
+
+const DOCUMENT_PATH: &str = "/openapi.json";
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "Procura",
+        description = "Scoped passports for AI agents, and a signed ledger of everything they did.\n\n\
+            Errors are RFC 9457 problem documents with a stable `code`. Unknown fields and \
+            duplicate keys are refused. A body holds at most 1 MiB, nested at most 64 deep."
+    ),
+    components(schemas(Problem)),
+    security(("bearer" = []))
+)]
+struct Base;
+
+pub(super) fn base() -> utoipa::openapi::OpenApi {
+    let mut document = Base::openapi();
+    document.info.contact = None;
+    let bearer = HttpBuilder::new()
+        .scheme(HttpAuthScheme::Bearer)
+        .description(Some("An API key or a passport"))
+        .build();
+    document
+        .components
+        .get_or_insert_default()
+        .add_security_scheme("bearer", SecurityScheme::Http(bearer));
+    document
+}
+
+pub(super) fn routes<S: Clone + Send + Sync + 'static>(
+    mut document: utoipa::openapi::OpenApi,
+) -> Router<S> {
+    // The star is axum's way to let a parameter hold slashes, and means nothing in OpenAPI.
+    let paths = std::mem::take(&mut document.paths.paths);
+    document.paths.paths =
+        paths.into_iter().map(|(path, item)| (path.replace("{*", "{"), item)).collect();
+    for item in document.paths.paths.values_mut() {
+        for operation in
+            [&mut item.get, &mut item.post, &mut item.put, &mut item.patch].into_iter().flatten()
+        {
+            for (statuses, description) in [
+                ("4XX", "The request is at fault, and changed nothing"),
+                ("503", "Try again after `Retry-After`"),
+            ] {
+                let content = Content::new(Some(Ref::from_schema_name("Problem")));
+                let response = ResponseBuilder::new()
+                    .description(description)
+                    .content(PROBLEM_JSON, content)
+                    .build();
+                operation.responses.responses.insert(statuses.to_owned(), response.into());
+            }
+        }
+    }
+    // By default the page sends the document's address to an outside validator.
+    let config = Config::from(DOCUMENT_PATH).validator_url("none").use_base_layout();
+    SwaggerUi::new("/docs").url(DOCUMENT_PATH, document).config(config).into()
+}

@@ -1,0 +1,35 @@
+//! Lists are paged by ledger index, which never changes, so no item is missed or repeated.
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use procura_api::{MAX_PAGE, Page};
+
+use super::{ApiError, ApiResult};
+use crate::store::{Slice, Window};
+
+const DEFAULT_PAGE: u32 = 100;
+
+pub(super) fn window(cursor: Option<&str>, limit: Option<u32>) -> ApiResult<Window> {
+    let limit = limit.unwrap_or(DEFAULT_PAGE);
+    if !(1..=MAX_PAGE).contains(&limit) {
+        return Err(ApiError::bad_parameter(
+            "`limit` must be from 1 to 1000; follow `next_cursor` for more",
+        ));
+    }
+    let decode = |cursor| {
+        BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?.try_into().ok().map(u64::from_be_bytes)
+    };
+    let start = cursor.map_or(Some(0), decode).ok_or_else(|| {
+        ApiError::bad_parameter("`cursor` is not a `next_cursor` that this service gave")
+    })?;
+    Ok(Window { start, limit: limit as usize })
+}
+
+pub(super) fn page<T, U>(
+    slice: Slice<T>,
+    view: impl FnMut(T) -> ApiResult<U>,
+) -> ApiResult<Page<U>> {
+    Ok(Page {
+        items: slice.items.into_iter().map(view).collect::<ApiResult<_>>()?,
+        next_cursor: slice.next.map(|start| BASE64_URL_SAFE_NO_PAD.encode(start.to_be_bytes())),
+    })
+}

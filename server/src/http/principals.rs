@@ -1,0 +1,160 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use procura_api::{NewPrincipal, Page, PageQuery, Principal, PrincipalPatch};
+use procura_engine::state::{self, Change, Command, Owner};
+use procura_engine::{Name, Role};
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::caller::{ME, Member};
+use super::input::{Body, Params, Segment, optional_scope};
+use super::{ApiError, ApiResult, App, Recorded, Shared, paging};
+use crate::credentials::api_key;
+use crate::store::principals::{self, By};
+
+/// Create a principal
+///
+/// Needs `admin`. The answer holds the API key, which is never shown again.
+#[utoipa::path(post, path = "/v1/principals", tag = "Principals", request_body = NewPrincipal,
+    responses((status = 201, description = "The principal, with its API key", body = Principal)))]
+pub(super) async fn create_principal(
+    State(app): Shared,
+    caller: Member,
+    body: Body,
+) -> ApiResult<(StatusCode, Json<Principal>)> {
+    caller.require(Role::Admin)?;
+    let NewPrincipal { name, roles, ceiling } = body.parse(&app)?;
+    let key = api_key::generate();
+    let principal = state::NewPrincipal {
+        id: Uuid::now_v7(),
+        name: unambiguous(name)?,
+        roles: roles.into_iter().collect(),
+        ceiling: optional_scope(ceiling)?,
+        key_hash: api_key::hash(&key),
+    };
+    let command = Command::CreatePrincipal { by: Some(caller.key_holder()), principal };
+    Ok((StatusCode::CREATED, change(&app, command, Some(key)).await?))
+}
+
+/// List principals
+///
+/// Oldest first. Needs `auditor`.
+#[utoipa::path(get, path = "/v1/principals", tag = "Principals", params(PageQuery),
+    responses((status = 200, description = "A page of principals", body = Page<Principal>)))]
+pub(super) async fn list_principals(
+    State(app): Shared,
+    caller: Member,
+    Params(query): Params<PageQuery>,
+) -> ApiResult<Json<Page<Principal>>> {
+    caller.require(Role::Auditor)?;
+    let window = paging::window(query.cursor.as_deref(), query.limit)?;
+    let slice = principals::list(&mut *app.store.read().await?, window).await?;
+    paging::page(slice, |principal| Ok(view(principal))).map(Json)
+}
+
+/// Inspect a principal
+///
+/// Anyone but oneself needs `auditor`.
+#[utoipa::path(get, path = "/v1/principals/{id}", tag = "Principals",
+    params(("id" = String, Path, description = "An id, a name, or `me`")),
+    responses((status = 200, description = "The principal", body = Principal)))]
+pub(super) async fn get_principal(
+    State(app): Shared,
+    caller: Member,
+    reference: Segment,
+) -> ApiResult<Json<Principal>> {
+    let id = identify(&app, &caller, &reference, Role::Auditor).await?;
+    let principal = principals::find(&mut *app.store.read().await?, By::Id(id)).await?;
+    principal.map(view).map(Json).ok_or_else(|| ApiError::not_found("principal"))
+}
+
+/// Change a principal
+///
+/// Needs `admin`. Disabling a human stops all their agents at once. The last active admin can be
+/// neither disabled nor demoted.
+#[utoipa::path(patch, path = "/v1/principals/{id}", tag = "Principals", request_body = PrincipalPatch,
+    params(("id" = String, Path, description = "An id, a name, or `me`")),
+    responses((status = 200, description = "The principal", body = Principal)))]
+pub(super) async fn update_principal(
+    State(app): Shared,
+    caller: Member,
+    reference: Segment,
+    body: Body,
+) -> ApiResult<Json<Principal>> {
+    caller.require(Role::Admin)?;
+    let PrincipalPatch { disabled, roles, ceiling } = body.parse(&app)?;
+    let patch = state::PrincipalPatch {
+        disabled,
+        roles: roles.map(|roles| roles.into_iter().collect()),
+        ceiling: ceiling.map(optional_scope).transpose()?,
+    };
+    let id = identify(&app, &caller, &reference, Role::Admin).await?;
+    change(&app, Command::UpdatePrincipal { by: caller.key_holder(), id, patch }, None).await
+}
+
+/// Replace a principal's API key
+///
+/// The old key stops working at once; passports are not affected. Anyone but oneself needs `admin`.
+#[utoipa::path(post, path = "/v1/principals/{id}/key", tag = "Principals",
+    params(("id" = String, Path, description = "An id, a name, or `me`")),
+    responses((status = 200, description = "The principal, with its new API key", body = Principal)))]
+pub(super) async fn replace_key(
+    State(app): Shared,
+    caller: Member,
+    reference: Segment,
+    body: Body,
+) -> ApiResult<Json<Principal>> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Nothing {}
+    let id = identify(&app, &caller, &reference, Role::Admin).await?;
+    let Nothing {} = body.parse(&app)?;
+    let key = api_key::generate();
+    change(
+        &app,
+        Command::ReplaceKey { by: caller.key_holder(), id, key_hash: api_key::hash(&key) },
+        Some(key),
+    )
+    .await
+}
+
+async fn identify(app: &App, caller: &Member, reference: &Segment, role: Role) -> ApiResult<Uuid> {
+    caller.identify(app, &reference.0, role).await?.ok_or_else(|| ApiError::not_found("principal"))
+}
+
+async fn change(
+    app: &App,
+    command: Command,
+    api_key: Option<String>,
+) -> ApiResult<Json<Principal>> {
+    let Recorded { committed, index, receipt } = app.record(command).await?;
+    let Some(Change::Principal(principal)) = committed.change else {
+        return Err(ApiError::unexpected_outcome());
+    };
+    Ok(Json(Principal { api_key, index, receipt, ..view(principal) }))
+}
+
+/// A name is accepted wherever an id is, in URLs too, so it must not read as anything else.
+fn unambiguous(name: String) -> ApiResult<Name> {
+    if [ME, Owner::SYSTEM, ".", ".."].contains(&name.as_str()) || name.parse::<Uuid>().is_ok() {
+        return Err(ApiError::invalid(format!(
+            "`{name}` is reserved or reads as an id; choose another name"
+        )));
+    }
+    name.try_into().map_err(ApiError::invalid)
+}
+
+fn view(principal: procura_engine::Principal) -> Principal {
+    Principal {
+        id: principal.id,
+        name: principal.name.to_string(),
+        roles: principal.roles.into_iter().collect(),
+        disabled: principal.disabled,
+        ceiling: principal.ceiling.map(|scope| scope.source().clone()),
+        created_at: principal.created_at,
+        api_key: None,
+        index: None,
+        receipt: None,
+    }
+}

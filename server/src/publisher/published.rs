@@ -1,0 +1,107 @@
+//! Reading the published tree. Whatever is returned has been checked against a signed root.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use procura_ledger::tree::{
+    Tiles, consistency_spans, inclusion_spans, verify_consistency, verify_inclusion,
+};
+use procura_ledger::{Checkpoint, Entry, Hash, InclusionProof, details_root};
+use tokio::sync::{Notify, watch};
+
+use crate::store::entries::Stored;
+use crate::store::{self, Connection, Store};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// The latest checkpoint.
+#[derive(Clone, Debug)]
+pub(crate) struct Signed {
+    pub checkpoint: Checkpoint,
+    pub note: Arc<str>,
+    /// Whether the last try at a newer one failed.
+    pub is_stalled: bool,
+}
+
+pub(crate) struct Published {
+    latest: watch::Receiver<Signed>,
+    pub(super) hurry: Arc<Notify>,
+    store: Store,
+}
+
+impl Published {
+    pub(super) fn new(latest: watch::Receiver<Signed>, store: Store) -> Self {
+        Self { latest, hurry: Arc::default(), store }
+    }
+
+    pub fn latest(&self) -> Signed {
+        self.latest.borrow().clone()
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.latest.has_changed().is_ok() && !self.latest.borrow().is_stalled
+    }
+
+    /// Proves a committed entry, and its details, to be in the log.
+    pub async fn prove(&self, stored: &Stored) -> Result<InclusionProof> {
+        let signed = self.covering(stored.index + 1).await?;
+        let mut db = self.store.read().await?;
+        let hashes =
+            Self::inclusion(&mut db, &mut Tiles::default(), stored, signed.checkpoint).await?;
+        Ok(InclusionProof { index: stored.index, hashes, checkpoint: signed.note.to_string() })
+    }
+
+    /// [`Published::prove`] under a given checkpoint, with tiles kept from one call to the next.
+    pub async fn inclusion(
+        db: &mut Connection,
+        tiles: &mut Tiles,
+        stored: &Stored,
+        under: Checkpoint,
+    ) -> Result<Vec<Hash>> {
+        let Stored { index, leaf, secret, details } = stored;
+        let spans =
+            inclusion_spans(*index, under.size).context("the entry is beyond the checkpoint")?;
+        let proof = store::tiles::hashes(db, tiles, &spans).await?;
+        let is_intact = verify_inclusion(Hash::leaf(leaf), *index, under.size, &proof, under.root)
+            && Hash::from_hex(&Entry::from_leaf(leaf)?.details)
+                == Some(details_root(details, secret));
+        ensure!(is_intact, "entry {index} was edited in the database; restore it");
+        Ok(proof)
+    }
+
+    /// The tree as it was at a committed `size`.
+    pub async fn checkpoint_at(&self, size: u64) -> Result<Checkpoint> {
+        let latest = self.covering(size).await?.checkpoint;
+        let (old, _) = self.consistency(size, latest).await?;
+        Ok(old)
+    }
+
+    /// The tree of `size` entries, and the proof that it is the start of `new`.
+    pub async fn consistency(&self, size: u64, new: Checkpoint) -> Result<(Checkpoint, Vec<Hash>)> {
+        let mut spans = consistency_spans(size, new.size).context("the sizes are out of order")?;
+        spans.push(0..size);
+        let mut proof =
+            store::tiles::hashes(&mut *self.store.read().await?, &mut Tiles::default(), &spans)
+                .await?;
+        let root = proof.pop().unwrap_or_default();
+        ensure!(
+            verify_consistency(size, root, new.size, new.root, &proof),
+            "the database's tiles were edited; restore it"
+        );
+        Ok((Checkpoint { size, root }, proof))
+    }
+
+    /// A checkpoint of at least `size` committed entries, made early if need be.
+    async fn covering(&self, size: u64) -> Result<Signed> {
+        let mut latest = self.latest.clone();
+        if latest.borrow().checkpoint.size < size {
+            self.hurry.notify_one();
+        }
+        let covered = tokio::time::timeout(
+            PATIENCE,
+            latest.wait_for(|signed| signed.checkpoint.size >= size),
+        );
+        Ok(covered.await.context("no checkpoint came in time")??.clone())
+    }
+}

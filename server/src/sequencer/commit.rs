@@ -1,0 +1,117 @@
+//! The commit protocol.
+
+use std::collections::hash_map::Entry as Slot;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use chrono::Utc;
+use procura_engine::Judgement;
+use procura_engine::state::{Applied, Change, Command, Owner, Record, Refusal, State};
+use procura_engine::time::Time;
+use procura_ledger::{Sealed, Secret, Tip};
+use uuid::Uuid;
+
+use crate::credentials::Redactor;
+use crate::keys::Keys;
+use crate::store::{self, Connection, Store};
+
+const MAX_REMEMBERED_ROWS: usize = 200_000;
+
+pub(crate) struct Committer {
+    pub store: Store,
+    pub keys: Arc<Keys>,
+    pub redactor: Arc<Redactor>,
+}
+
+/// Mutable rows, valid only while the ledger's head is the one in `tip`.
+pub(crate) struct Memory {
+    state: State,
+    tip: Tip,
+}
+
+/// A command whose entry, if it has one, is durable.
+#[derive(Debug)]
+pub(crate) struct Committed {
+    /// The entry's index and leaf.
+    pub entry: Option<(u64, Vec<u8>)>,
+    pub change: Option<Change>,
+    pub judgement: Option<Judgement>,
+}
+
+impl Committer {
+    /// Decides `commands` in order and stores their entries and changes in one transaction.
+    pub async fn commit(
+        &self,
+        memory: Option<Memory>,
+        commands: Vec<Command>,
+    ) -> Result<(Memory, Vec<Result<Committed, Refusal>>)> {
+        // From here until the commit, no other writer runs. A crash leaves nothing behind.
+        let mut db = self.store.write().await?;
+        let head = store::head::current(&mut db, &self.keys).await?;
+        let Memory { mut state, mut tip } = match memory {
+            Some(memory)
+                if memory.tip.head == head && memory.state.rows() < MAX_REMEMBERED_ROWS =>
+            {
+                memory
+            }
+            _ => Memory {
+                state: store::state::open(&mut db).await?,
+                tip: Tip { head, chains: HashMap::new() },
+            },
+        };
+        let now = tip.time_at(Utc::now());
+
+        let (mut answers, mut entries, mut owners) = (Vec::new(), Vec::new(), HashSet::new());
+        for command in commands {
+            store::state::load(&mut db, &mut state, command.needs()).await?;
+            let Applied { record, change, judgement } = match state.apply(command, now) {
+                Ok(applied) => applied,
+                Err(refusal) => {
+                    answers.push(Err(refusal));
+                    continue;
+                }
+            };
+            let mut entry = None;
+            if let Some(record) = record {
+                owners.insert(record.owner);
+                let sealed = self.seal(&mut db, &mut tip, record, now).await?;
+                if let Some(change) = &change {
+                    store::state::save(&mut db, change, &sealed.entry).await?;
+                }
+                entry = Some((sealed.entry.index, sealed.leaf.clone()));
+                entries.push(sealed);
+            }
+            answers.push(Ok(Committed { entry, change, judgement }));
+        }
+
+        let chains: Vec<_> = owners
+            .into_iter()
+            .filter_map(|owner| Some((owner, *tip.chains.get(&owner)?)))
+            .collect();
+        store::entries::insert(&mut db, &entries).await?;
+        store::head::save_chains(&mut db, &chains).await?;
+        store::head::save(&mut db, &tip.head, &self.keys).await?;
+        // A crash or an error here leaves the whole batch stored or none of it. Nobody has been
+        // answered, so either is safe, as long as this memory is not used again.
+        db.commit().await?;
+        Ok((Memory { state, tip }, answers))
+    }
+
+    async fn seal(
+        &self,
+        db: &mut Connection,
+        tip: &mut Tip,
+        mut record: Record,
+        now: Time,
+    ) -> Result<Sealed> {
+        for owner in [record.owner, Owner::System] {
+            if let Slot::Vacant(slot) = tip.chains.entry(owner) {
+                slot.insert(store::head::chain(db, owner).await?);
+            }
+        }
+        self.redactor.scrub(&mut record.details);
+        let id: Uuid = uuid::Builder::from_random_bytes(rand::random()).into_uuid();
+        tip.append(record, now, id, Secret(rand::random())).context("an entry could not be sealed")
+    }
+}

@@ -1,0 +1,104 @@
+//! The one write path. Commands queue here, and are decided and committed in batches, so the
+//! order of decisions is the order of the ledger.
+
+mod commit;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use procura_engine::state::{Command, Refusal};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinHandle;
+
+pub(crate) use self::commit::{Committed, Committer};
+
+const QUEUE: usize = 4096;
+const BATCH: usize = 512;
+
+#[derive(Debug)]
+pub(crate) enum SubmitError {
+    Refused(Refusal),
+    /// Not queued, so nothing happened.
+    Busy,
+    /// The commit failed, and may yet have been stored.
+    Unknown,
+}
+
+struct Job {
+    command: Command,
+    reply: oneshot::Sender<Result<Committed, Refusal>>,
+}
+
+pub(crate) struct Sequencer {
+    routine: mpsc::Sender<Job>,
+    /// Its own queue, so that a flood of checks can neither fill it nor delay it.
+    urgent: mpsc::Sender<Job>,
+    is_failing: Arc<AtomicBool>,
+}
+
+impl Sequencer {
+    /// The task ends once the sequencer is dropped and its queues are empty.
+    pub fn spawn(committer: Committer) -> (Self, JoinHandle<()>) {
+        let (routine, routine_jobs) = mpsc::channel(QUEUE);
+        let (urgent, urgent_jobs) = mpsc::channel(QUEUE);
+        let is_failing = Arc::new(AtomicBool::new(false));
+        let task = tokio::spawn(run(committer, urgent_jobs, routine_jobs, is_failing.clone()));
+        (Self { routine, urgent, is_failing }, task)
+    }
+
+    /// Returns once the entry is durable. Dropping the future does not cancel the commit.
+    pub async fn submit(&self, command: Command) -> Result<Committed, SubmitError> {
+        let queue = if command.is_urgent() { &self.urgent } else { &self.routine };
+        let (reply, answer) = oneshot::channel();
+        queue.try_send(Job { command, reply }).map_err(|_| SubmitError::Busy)?;
+        answer.await.map_err(|_| SubmitError::Unknown)?.map_err(SubmitError::Refused)
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        !self.routine.is_closed() && !self.is_failing.load(Ordering::Relaxed)
+    }
+}
+
+async fn run(
+    committer: Committer,
+    mut urgent: mpsc::Receiver<Job>,
+    mut routine: mpsc::Receiver<Job>,
+    is_failing: Arc<AtomicBool>,
+) {
+    let mut memory = None;
+    loop {
+        let mut jobs = Vec::new();
+        let retry = tokio::time::sleep(std::time::Duration::from_secs(1));
+        tokio::select! {
+            biased;
+            Some(job) = urgent.recv() => jobs.push(job),
+            job = routine.recv() => match job {
+                Some(job) => jobs.push(job),
+                None => return,
+            },
+            // An empty batch, so that readiness returns even when no traffic is sent here.
+            () = retry, if is_failing.load(Ordering::Relaxed) => {}
+        }
+        for queue in [&mut urgent, &mut routine] {
+            jobs.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(BATCH));
+        }
+        let (commands, replies): (Vec<_>, Vec<_>) =
+            jobs.into_iter().map(|job| (job.command, job.reply)).unzip();
+        // Only a successful commit gives the memory back, so after a failure it is read anew.
+        let result = committer.commit(memory.take(), commands).await;
+        is_failing.store(result.is_err(), Ordering::Relaxed);
+        match result {
+            Ok((kept, answers)) => {
+                memory = Some(kept);
+                for (reply, answer) in replies.into_iter().zip(answers) {
+                    // The caller may have hung up. Its entry stands.
+                    drop(reply.send(answer));
+                }
+            }
+            Err(error) => tracing::error!(
+                "a commit failed, and its {} requests get 503: {error:#}",
+                replies.len()
+            ),
+        }
+    }
+}

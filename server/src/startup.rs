@@ -1,0 +1,162 @@
+//! Starting and stopping the service.
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use axum::serve::ListenerExt;
+use procura_engine::Role;
+use procura_engine::state::{Command, NewPrincipal};
+use procura_ledger::Head;
+use tokio::net::TcpListener;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use url::Url;
+use uuid::Uuid;
+
+use crate::chains::Chains;
+use crate::credentials::{Redactor, api_key};
+use crate::data_dir::{ADMIN_KEY_FILE, ANCHOR_FILE, DataDir};
+use crate::http::{self, App, RateLimit};
+use crate::keys::Keys;
+use crate::metrics::Metrics;
+use crate::publisher::Publisher;
+use crate::sequencer::{Committer, Sequencer};
+use crate::store::{self, Store};
+
+const DRAIN: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub data_dir: PathBuf,
+    /// `HOST:PORT`. Port 0 takes any free one.
+    pub listen: String,
+    pub public_url: Option<Url>,
+    /// Taken on first start, and checked on later ones.
+    pub log_origin: Option<String>,
+    /// Checks a second for each root passport.
+    pub rate_limit: Option<NonZeroU32>,
+}
+
+/// A service that has its port and a sound ledger, and is ready to [serve](Server::serve).
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    app: Arc<App>,
+    tasks: [JoinHandle<()>; 2],
+    dir: Arc<DataDir>,
+}
+
+impl Server {
+    pub async fn start(config: Config) -> Result<Self> {
+        let dir = Arc::new(DataDir::open(&config.data_dir)?);
+        let listener = TcpListener::bind(&config.listen).await.with_context(|| {
+            format!("cannot listen on {}; choose another HOST:PORT with --listen", config.listen)
+        })?;
+        let address = listener.local_addr()?;
+        if !address.ip().is_loopback() {
+            tracing::warn!(
+                "{address} is reachable from other machines without TLS; put a TLS proxy in front"
+            );
+        }
+
+        let keys = Arc::new(Keys::open(&dir, config.log_origin.as_deref())?);
+        let database = dir.database()?;
+        let store = Store::open(&database)
+            .await
+            .with_context(|| format!("cannot open {}", database.display()))?;
+        let redactor = Arc::new(Redactor::new(keys.passport.token_prefix()?));
+        let committer =
+            Committer { store: store.clone(), keys: keys.clone(), redactor: redactor.clone() };
+        begin_if_new(&committer, &dir).await?;
+        let (published, publishing) =
+            Publisher { store: store.clone(), keys: keys.clone(), dir: dir.clone() }
+                .start()
+                .await?;
+        let (sequencer, sequencing) = Sequencer::spawn(committer);
+
+        let public_url = config.public_url.map_or_else(
+            || format!("http://{address}"),
+            |url| url.as_str().trim_end_matches('/').to_owned(),
+        );
+        let app = App {
+            chains: Chains::new(store.clone()),
+            rate_limit: RateLimit::new(config.rate_limit),
+            metrics: Metrics::new(),
+            store,
+            keys,
+            redactor,
+            sequencer,
+            published,
+            public_url,
+        };
+        Ok(Self { listener, address, app: Arc::new(app), tasks: [sequencing, publishing], dir })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until `stop`, then lets running requests finish and publishes a last checkpoint.
+    pub async fn serve(self, stop: impl Future<Output = ()>) -> Result<()> {
+        let Self { listener, app, tasks, dir, .. } = self;
+        let store = app.store.clone();
+        let (drain, draining) = oneshot::channel::<()>();
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let serving = axum::serve(listener, http::router(app))
+            .with_graceful_shutdown(async { drop(draining.await) });
+        let serving = tokio::spawn(serving.into_future());
+        stop.await;
+        drop(drain);
+        let wind_down = async {
+            serving.await??;
+            for task in tasks {
+                task.await?;
+            }
+            store.close().await;
+            anyhow::Ok(())
+        };
+        // Everything answered is durable already, so a slow client need not be waited for.
+        let result = tokio::time::timeout(DRAIN, wind_down).await.unwrap_or(Ok(()));
+        drop(dir);
+        result
+    }
+}
+
+/// Each step can be repeated, so a first start that is cut short is finished by the next one.
+async fn begin_if_new(committer: &Committer, dir: &DataDir) -> Result<()> {
+    let mut db = committer.store.write().await?;
+    if store::head::load(&mut db, &committer.keys)
+        .await?
+        .is_some_and(|head| head.frontier.size() > 0)
+    {
+        return Ok(());
+    }
+    ensure!(
+        dir.read(ANCHOR_FILE)?.is_none(),
+        "the database is empty, but these keys have signed a ledger; put the database back, or use a new --data-dir"
+    );
+    store::head::save(&mut db, &Head::default(), &committer.keys).await?;
+    db.commit().await?;
+
+    let key = api_key::generate();
+    dir.write(ADMIN_KEY_FILE, &format!("{key}\n"))?;
+    let principal = NewPrincipal {
+        id: Uuid::now_v7(),
+        name: "admin".to_owned().try_into()?,
+        roles: BTreeSet::from([Role::Admin]),
+        ceiling: None,
+        key_hash: api_key::hash(&key),
+    };
+    let commands = vec![
+        Command::Begin { keys: committer.keys.public_details() },
+        Command::CreatePrincipal { by: None, principal },
+    ];
+    let (_, answers) = committer.commit(None, commands).await?;
+    answers.into_iter().try_for_each(|answer| answer.map(drop))?;
+    Ok(())
+}

@@ -1,0 +1,176 @@
+use std::ops::Range;
+
+use anyhow::{Context, Result, bail};
+use procura_engine::json::{Json, Object};
+use procura_engine::time::Time;
+use procura_ledger::{Filter, Hash, Sealed, Secret};
+use uuid::Uuid;
+
+use super::{Connection, Listed, Query, Slice, Window, json_of, signed, unsigned};
+
+const SELECT: &str = "SELECT idx, leaf, secret, details FROM entries WHERE";
+
+/// An entry as the database has it, not yet checked against the tree.
+pub struct Stored {
+    pub index: u64,
+    pub leaf: Vec<u8>,
+    pub secret: Secret,
+    pub details: Object,
+}
+
+/// Which entries to list.
+pub struct Selection<'a> {
+    pub filter: &'a Filter,
+    /// Adds the system's entries to those of the filter's human.
+    pub with_system: bool,
+    /// Leaves out this index and later ones.
+    pub end: u64,
+}
+
+pub async fn insert(db: &mut Connection, entries: &[Sealed]) -> Result<()> {
+    for run in super::runs(entries) {
+        let mut query = Query::new(
+            "INSERT INTO entries (idx, time, kind, human, passport, action, decision, leaf, secret, details) ",
+        );
+        query.push_values(run, |mut row, Sealed { entry, leaf, secret, details }| {
+            row.push_bind(signed(entry.index))
+                .push_bind(entry.time.timestamp_millis())
+                .push_bind(entry.kind.as_str())
+                .push_bind(human_id(&entry.human))
+                .push_bind(entry.passport)
+                .push_bind(entry.action.as_deref())
+                .push_bind(entry.decision.map(|verdict| verdict.as_str()))
+                .push_bind(leaf.as_slice())
+                .push_bind(secret.0.as_slice())
+                .push_bind(details.as_bytes());
+        });
+        query.build().execute(&mut *db).await?;
+    }
+    Ok(())
+}
+
+pub async fn by_index(db: &mut Connection, index: u64) -> Result<Option<Stored>> {
+    let mut query = Query::new(SELECT);
+    let row: Option<Row> =
+        query.push(" idx = ").push_bind(signed(index)).build_query_as().fetch_optional(db).await?;
+    row.map(Row::into_item).transpose()
+}
+
+/// Every leaf in `range`, in order.
+pub async fn leaves(db: &mut Connection, range: Range<u64>) -> Result<Vec<Vec<u8>>> {
+    let leaves: Vec<Vec<u8>> =
+        sqlx::query_scalar("SELECT leaf FROM entries WHERE idx >= $1 AND idx < $2 ORDER BY idx")
+            .bind(signed(range.start))
+            .bind(signed(range.end))
+            .fetch_all(db)
+            .await?;
+    if leaves.len() as u64 != range.end - range.start {
+        bail!(
+            "entries between {} and {} are missing from the database; restore it",
+            range.start,
+            range.end
+        );
+    }
+    Ok(leaves)
+}
+
+pub async fn leaf_hashes(db: &mut Connection, range: Range<u64>) -> Result<Vec<Hash>> {
+    Ok(leaves(db, range).await?.iter().map(|leaf| Hash::leaf(leaf)).collect())
+}
+
+pub async fn list(
+    db: &mut Connection,
+    selection: &Selection<'_>,
+    mut window: Window,
+) -> Result<Slice<Stored>> {
+    let Filter { human, agent, passport, kind, action, decision, from, to } = selection.filter;
+    // Time never decreases, so a period is a range of indexes.
+    let mut end = selection.end;
+    if let Some(from) = from {
+        window.start = window.start.max(first_since(db, *from).await?);
+    }
+    if let Some(to) = to {
+        end = end.min(first_since(db, *to).await?);
+    }
+    let mut query = Query::new(SELECT);
+    query.push(" idx < ").push_bind(signed(end));
+    if let Some(human) = human {
+        query.push(" AND human IN (").push_bind(human_id(human));
+        if selection.with_system {
+            query.push(", ").push_bind(Uuid::nil());
+        }
+        query.push(")");
+    }
+    if let Some(agent) = agent {
+        query
+            .push(" AND passport IN (SELECT id FROM passports WHERE agent = ")
+            .push_bind(agent.as_str())
+            .push(")");
+    }
+    if let Some(passport) = passport {
+        query.push(" AND passport = ").push_bind(passport);
+    }
+    let texts = [
+        ("kind", kind.as_deref()),
+        ("action", action.as_deref()),
+        ("decision", decision.map(|verdict| verdict.as_str())),
+    ];
+    for (column, text) in texts {
+        if let Some(text) = text {
+            query.push(format_args!(" AND {column} = ")).push_bind(text);
+        }
+    }
+    if let Some(to) = to {
+        // Entries may have arrived since the end of the range was looked up.
+        query.push(" AND time + 0 < ").push_bind(millis_rounded_up(*to));
+    }
+    super::slice::<Row>(db, query, "idx", window).await
+}
+
+/// The index of the first entry at or after `time`, or one past every index.
+async fn first_since(db: &mut Connection, time: Time) -> Result<u64> {
+    let index: Option<i64> =
+        sqlx::query_scalar("SELECT idx FROM entries WHERE time >= $1 ORDER BY time, idx LIMIT 1")
+            .bind(millis_rounded_up(time))
+            .fetch_optional(db)
+            .await?;
+    index.map_or(Ok(u64::MAX), unsigned)
+}
+
+fn millis_rounded_up(time: Time) -> i64 {
+    time.timestamp_millis() + i64::from(!time.timestamp_subsec_nanos().is_multiple_of(1_000_000))
+}
+
+/// An entry's `human` is an id or `system`.
+fn human_id(human: &str) -> Uuid {
+    human.parse().unwrap_or_default()
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    idx: i64,
+    leaf: Vec<u8>,
+    secret: Vec<u8>,
+    details: Vec<u8>,
+}
+
+impl Listed for Row {
+    type Item = Stored;
+
+    fn index(&self) -> i64 {
+        self.idx
+    }
+
+    fn bytes(&self) -> usize {
+        self.details.len()
+    }
+
+    fn into_item(self) -> Result<Stored> {
+        let damaged = || format!("entry {} is damaged in the database", self.idx);
+        let Json::Object(details) = json_of(&self.details).with_context(damaged)? else {
+            bail!(damaged())
+        };
+        let secret = Secret(self.secret.as_slice().try_into().with_context(damaged)?);
+        Ok(Stored { index: unsigned(self.idx)?, leaf: self.leaf, secret, details })
+    }
+}

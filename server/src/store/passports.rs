@@ -1,0 +1,181 @@
+use anyhow::{Context, Result};
+use procura_api::{self as api, PassportStatus};
+use procura_engine::Passport;
+use procura_engine::time::Time;
+use uuid::Uuid;
+
+use super::{
+    Connection, Listed, Query, Slice, Window, scope_bytes, scope_of, signed, time_of, unsigned,
+};
+
+/// Which passports to list. Every field that is set must match.
+#[derive(Clone, Copy, Default)]
+pub struct Selection<'a> {
+    pub id: Option<Uuid>,
+    pub human: Option<Uuid>,
+    pub agent: Option<&'a str>,
+    pub status: Option<PassportStatus>,
+    /// This passport and its descendants.
+    pub family_of: Option<Uuid>,
+}
+
+/// The passport, and the size of its scope as text.
+pub async fn by_id(db: &mut Connection, id: Uuid) -> Result<Option<(Passport, usize)>> {
+    #[derive(sqlx::FromRow)]
+    struct Whole {
+        #[sqlx(flatten)]
+        terms: Terms,
+        scope: Vec<u8>,
+    }
+    let row: Option<Whole> =
+        sqlx::query_as("SELECT * FROM passports WHERE id = $1").bind(id).fetch_optional(db).await?;
+    let Some(Whole { terms, scope }) = row else { return Ok(None) };
+    let passport = Passport {
+        id,
+        human: terms.human,
+        parent: terms.parent,
+        agent: terms.agent.try_into()?,
+        purpose: terms.purpose.map(String::from_utf8).transpose()?,
+        scope: scope_of(&scope)?,
+        issued_at: time_of(terms.issued_at)?,
+        expires_at: time_of(terms.expires_at)?,
+        max_depth: terms.max_depth.try_into()?,
+    };
+    Ok(Some((passport, scope.len())))
+}
+
+/// Passports with their status at `now`, and without their scopes.
+pub async fn list(
+    db: &mut Connection,
+    selection: Selection<'_>,
+    now: Time,
+    window: Window,
+) -> Result<Slice<api::Passport>> {
+    let mut query = Query::new(
+        "SELECT * FROM (
+           SELECT p.idx, p.id, human, parent, agent, purpose, issued_at, expires_at, max_depth, revoked_at,
+             CASE WHEN revoked_at IS NOT NULL THEN 'revoked' WHEN expires_at <= ",
+    );
+    query.push_bind(now.timestamp_millis()).push(
+        " THEN 'expired' WHEN h.disabled THEN 'suspended' ELSE 'active' END AS status
+           FROM passports p JOIN principals h ON h.id = p.human
+         ) AS listed WHERE TRUE",
+    );
+    for (column, id) in [("id", selection.id), ("human", selection.human)] {
+        if let Some(id) = id {
+            query.push(format_args!(" AND {column} = ")).push_bind(id);
+        }
+    }
+    for (column, text) in
+        [("agent", selection.agent), ("status", selection.status.map(PassportStatus::as_str))]
+    {
+        if let Some(text) = text {
+            query.push(format_args!(" AND {column} = ")).push_bind(text);
+        }
+    }
+    if let Some(id) = selection.family_of {
+        push_family(query.push(" AND id IN "), id);
+    }
+    super::slice::<Row>(db, query, "idx", window).await
+}
+
+pub async fn count_descendants(db: &mut Connection, id: Uuid) -> Result<u64> {
+    let mut query = Query::new("SELECT count(*) - 1 FROM ");
+    push_family(&mut query, id);
+    unsigned(query.push(" AS counted").build_query_scalar().fetch_one(db).await?)
+}
+
+pub(super) async fn is_revoked_by_name(db: &mut Connection, id: Uuid) -> Result<bool> {
+    let row: Option<Option<Uuid>> =
+        sqlx::query_scalar("SELECT revoked_with FROM passports WHERE id = $1")
+            .bind(id)
+            .fetch_optional(db)
+            .await?;
+    Ok(row.with_context(|| format!("passport {id} is missing from the database"))? == Some(id))
+}
+
+pub(super) async fn insert(db: &mut Connection, passport: &Passport, index: u64) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO passports (idx, id, human, parent, agent, issued_at, expires_at, max_depth, purpose, scope)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+    )
+    .bind(signed(index))
+    .bind(passport.id)
+    .bind(passport.human)
+    .bind(passport.parent)
+    .bind(passport.agent.as_str())
+    .bind(passport.issued_at.timestamp_millis())
+    .bind(passport.expires_at.timestamp_millis())
+    .bind(i64::from(passport.max_depth))
+    .bind(passport.purpose.as_deref().map(str::as_bytes))
+    .bind(scope_bytes(&passport.scope))
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Marks the descendants too, for lists. Decisions look at every link and do not need that.
+pub(super) async fn revoke(db: &mut Connection, id: Uuid, time: Time) -> Result<()> {
+    let mut query = Query::new("UPDATE passports SET revoked_at = ");
+    query.push_bind(time.timestamp_millis()).push(", revoked_with = ").push_bind(id);
+    push_family(query.push(" WHERE revoked_at IS NULL AND id IN "), id);
+    query.build().execute(db).await?;
+    Ok(())
+}
+
+fn push_family(query: &mut Query, id: Uuid) {
+    query.push("(WITH RECURSIVE family (id) AS (SELECT ").push_bind(id).push(
+        " UNION SELECT child.id FROM passports child JOIN family ON child.parent = family.id)
+         SELECT id FROM family)",
+    );
+}
+
+#[derive(sqlx::FromRow)]
+struct Terms {
+    human: Uuid,
+    parent: Option<Uuid>,
+    agent: String,
+    purpose: Option<Vec<u8>>,
+    issued_at: i64,
+    expires_at: i64,
+    max_depth: i64,
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    idx: i64,
+    id: Uuid,
+    #[sqlx(flatten)]
+    terms: Terms,
+    revoked_at: Option<i64>,
+    status: String,
+}
+
+impl Listed for Row {
+    type Item = api::Passport;
+
+    fn index(&self) -> i64 {
+        self.idx
+    }
+
+    fn bytes(&self) -> usize {
+        self.terms.purpose.as_ref().map_or(0, Vec::len)
+    }
+
+    fn into_item(self) -> Result<api::Passport> {
+        Ok(api::Passport {
+            id: self.id,
+            human: self.terms.human,
+            agent: self.terms.agent,
+            parent: self.terms.parent,
+            purpose: self.terms.purpose.map(String::from_utf8).transpose()?,
+            status: serde_json::from_value(self.status.into())?,
+            issued_at: time_of(self.terms.issued_at)?,
+            expires_at: time_of(self.terms.expires_at)?,
+            revoked_at: self.revoked_at.map(time_of).transpose()?,
+            max_depth: self.terms.max_depth.try_into()?,
+            scope: None,
+            chain: Vec::new(),
+        })
+    }
+}

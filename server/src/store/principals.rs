@@ -1,0 +1,99 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use procura_engine::Principal;
+use uuid::Uuid;
+
+use super::{Connection, Listed, Query, Slice, Window, scope_bytes, scope_of, signed, time_of};
+
+const SELECT: &str =
+    "SELECT idx, id, name, roles, disabled, ceiling, key_hash, created_at FROM principals WHERE";
+
+/// The ways to name one principal.
+#[derive(Clone, Copy)]
+pub enum By<'a> {
+    Id(Uuid),
+    Name(&'a str),
+    KeyHash(&'a [u8; 32]),
+}
+
+pub async fn find(db: &mut Connection, by: By<'_>) -> Result<Option<Principal>> {
+    let mut query = Query::new(SELECT);
+    match by {
+        By::Id(id) => query.push(" id = ").push_bind(id),
+        By::Name(name) => query.push(" name = ").push_bind(name),
+        By::KeyHash(hash) => query.push(" key_hash = ").push_bind(hash.as_slice()),
+    };
+    query.build_query_as::<Row>().fetch_optional(db).await?.map(Row::into_item).transpose()
+}
+
+pub async fn list(db: &mut Connection, window: Window) -> Result<Slice<Principal>> {
+    super::slice::<Row>(db, Query::new(format!("{SELECT} TRUE")), "idx", window).await
+}
+
+pub(super) async fn active_admins(db: &mut Connection) -> Result<BTreeSet<Uuid>> {
+    let ids: Vec<Uuid> =
+        sqlx::query_scalar("SELECT id FROM principals WHERE active_admin").fetch_all(db).await?;
+    Ok(ids.into_iter().collect())
+}
+
+pub(super) async fn save(db: &mut Connection, principal: &Principal, index: u64) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO principals (idx, id, name, roles, disabled, active_admin, ceiling, key_hash, created_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+         ON CONFLICT (id) DO UPDATE SET roles = $4, disabled = $5, active_admin = $6, ceiling = $7, key_hash = $8",
+    )
+    .bind(signed(index))
+    .bind(principal.id)
+    .bind(principal.name.as_str())
+    .bind(serde_json::to_string(&principal.roles)?)
+    .bind(principal.disabled)
+    .bind(principal.is_active_admin())
+    .bind(principal.ceiling.as_deref().map(scope_bytes))
+    .bind(principal.key_hash.as_slice())
+    .bind(principal.created_at.timestamp_millis())
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    idx: i64,
+    id: Uuid,
+    name: String,
+    roles: String,
+    disabled: bool,
+    ceiling: Option<Vec<u8>>,
+    key_hash: Vec<u8>,
+    created_at: i64,
+}
+
+impl Listed for Row {
+    type Item = Principal;
+
+    fn index(&self) -> i64 {
+        self.idx
+    }
+
+    fn bytes(&self) -> usize {
+        self.ceiling.as_ref().map_or(0, Vec::len)
+    }
+
+    fn into_item(self) -> Result<Principal> {
+        Ok(Principal {
+            id: self.id,
+            name: self.name.try_into()?,
+            roles: serde_json::from_str(&self.roles)?,
+            disabled: self.disabled,
+            ceiling: self.ceiling.as_deref().map(scope_of).transpose()?.map(Arc::new),
+            key_hash: self
+                .key_hash
+                .as_slice()
+                .try_into()
+                .context("the database holds a damaged key hash")?,
+            created_at: time_of(self.created_at)?,
+        })
+    }
+}

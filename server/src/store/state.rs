@@ -1,0 +1,56 @@
+//! The engine's state to and from its rows.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use procura_engine::Scope;
+use procura_engine::state::{Change, Fact, Need, State};
+use procura_ledger::Entry;
+
+use super::principals::By;
+use super::{Connection, passports, principals, scope_bytes, scope_of};
+
+/// A state that holds only what every command may read.
+pub async fn open(db: &mut Connection) -> Result<State> {
+    Ok(State::new(policy(db).await?, principals::active_admins(db).await?))
+}
+
+/// Reads the rows among `needs` that `state` does not hold yet.
+pub async fn load(db: &mut Connection, state: &mut State, needs: Vec<Need>) -> Result<()> {
+    for need in needs {
+        if state.knows(&need) {
+            continue;
+        }
+        state.learn(match need {
+            Need::Principal(id) => Fact::Principal(id, principals::find(db, By::Id(id)).await?),
+            Need::Name(name) => {
+                let is_taken = principals::find(db, By::Name(name.as_str())).await?.is_some();
+                Fact::NameTaken(name, is_taken)
+            }
+            Need::Revocation(id) => Fact::Revoked(id, passports::is_revoked_by_name(db, id).await?),
+        });
+    }
+    Ok(())
+}
+
+/// Writes the change that `entry` records.
+pub async fn save(db: &mut Connection, change: &Change, entry: &Entry) -> Result<()> {
+    match change {
+        Change::Principal(principal) => principals::save(db, principal, entry.index).await,
+        Change::Issued(chain) => passports::insert(db, chain.holder(), entry.index).await,
+        Change::Revoked(id) => passports::revoke(db, *id, entry.time).await,
+        Change::Policy(scope) => {
+            sqlx::query("UPDATE policy SET scope = $1")
+                .bind(scope.as_deref().map(scope_bytes))
+                .execute(db)
+                .await?;
+            Ok(())
+        }
+    }
+}
+
+pub async fn policy(db: &mut Connection) -> Result<Option<Arc<Scope>>> {
+    let bytes: Option<Vec<u8>> =
+        sqlx::query_scalar("SELECT scope FROM policy").fetch_one(db).await?;
+    Ok(bytes.as_deref().map(scope_of).transpose()?.map(Arc::new))
+}
