@@ -1,1 +1,110 @@
-fn main() {}
+//! The `procura` command line.
+
+mod commands;
+mod connect;
+mod files;
+mod output;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::commands::{audit, check, completions, demo, login, passport, policy, principal, serve};
+use self::connect::Connection;
+use self::output::{Exit, Output};
+
+/// Give AI agents exactly the authority you mean to, and prove what was done with it.
+#[derive(Parser)]
+#[command(
+    name = "procura",
+    version,
+    after_help = "\
+Examples:
+  procura demo
+  procura serve
+  procura passport issue --agent reader --allow 'fs.read(/srv/shop/**)' --output reader.passport
+  procura check --passport-file reader.passport fs.read path=/srv/shop/README.md
+
+Credentials come from PROCURA_KEY, and PROCURA_PASSPORT or PROCURA_PASSPORT_FILE. Only when none
+is set does procura use a saved login, or else the admin.key of a service on this machine.
+
+Exit status: 0 success or allow, 1 deny or failed verification, 2 error, 3 ask."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    connection: Connection,
+    /// Print JSON, for programs
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Serve),
+    Demo(demo::Demo),
+    #[command(subcommand)]
+    Passport(passport::Command),
+    Check(check::Check),
+    #[command(subcommand)]
+    Audit(audit::Command),
+    #[command(subcommand)]
+    Principal(principal::Command),
+    #[command(subcommand)]
+    Policy(policy::Command),
+    Login(login::Login),
+    Logout(login::Logout),
+    Completions(completions::Completions),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let output = Output::new(cli.json);
+    // Threads cost more to start than most commands take to run.
+    let mut runtime = match cli.command {
+        Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    let result = runtime
+        .enable_all()
+        .build()
+        .map_err(Into::into)
+        .and_then(|runtime| runtime.block_on(run(cli, output)));
+    result.unwrap_or_else(|error| output.error(&error)).into()
+}
+
+async fn run(Cli { command, connection, .. }: Cli, output: Output) -> anyhow::Result<Exit> {
+    let done = |()| Exit::Success;
+    match command {
+        Command::Check(command) => command.run(&connection, output).await,
+        Command::Audit(command) => command.run(&connection, output).await,
+        Command::Serve(command) => command.run(&connection, output).await.map(done),
+        Command::Demo(command) => command.run(output).await.map(done),
+        Command::Passport(command) => command.run(&connection, output).await.map(done),
+        Command::Principal(command) => command.run(&connection, output).await.map(done),
+        Command::Policy(command) => command.run(&connection, output).await.map(done),
+        Command::Login(command) => command.run(&connection, output).await.map(done),
+        Command::Logout(command) => command.run(output).map(done),
+        Command::Completions(command) => command.run::<Cli>(output).map(done),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn every_command_has_a_description_and_an_example() {
+        fn check(command: &clap::Command) {
+            let name = command.get_name();
+            assert!(command.get_about().is_some(), "{name}");
+            let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(command.has_subcommands() || examples.contains("procura "), "{name}");
+            command.get_subcommands().for_each(check);
+        }
+        super::Cli::command().debug_assert();
+        check(&super::Cli::command());
+    }
+}

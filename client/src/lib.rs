@@ -1,1 +1,38 @@
+//! The Rust client for Procura: issue passports to agents, check their actions, and verify the
+//! ledger that records them.
+//!
+//! ```no_run
+//! use procura_client::{AuthorizeRequest, Client, Json, NewPassport};
+//!
+//! # async fn example(api_key: &str) -> Result<(), Box<dyn std::error::Error>> {
+//! let human = Client::new("http://127.0.0.1:7727", api_key)?;
+//! let scope: Json = r#"{"allow": ["fs.read(/srv/shop/**)"]}"#.parse()?;
+//! let passport = human.issue_passport(&NewPassport::new("reader", scope)).await?;
+//!
+//! let agent = human.with_credential(&passport.token)?;
+//! let request = AuthorizeRequest::new("fs.read").arg("path", "/srv/shop/README.md");
+//! if agent.authorize(&request).await?.is_allowed() {
+//!     // Read the file.
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! An error is never an allow. [`Verifier`] checks an export, and [`LogKey::verify_receipt`] a
+//! receipt, with no network.
 
+mod error;
+mod routes;
+mod transport;
+
+pub use error::Error;
+pub use procura_api::{
+    AuthorizeRequest, ChainLink, ConsistencyProof, Decision, EntryQuery, ExportRequest,
+    IssuedPassport, NewPassport, NewPrincipal, Page, PageQuery, Passport, PassportQuery,
+    PassportStatus, Policy, Principal, PrincipalPatch, Problem, RecordedEntry, Revocation, Warning,
+};
+pub use procura_engine::json::{Json, JsonError, Number};
+pub use procura_engine::{Reason, ReasonCode, Role, Verdict};
+pub use procura_ledger::export::{Coverage, Failure, Summary, Verifier};
+pub use procura_ledger::{Entry, KeyError, LogKey, SignatureError};
+pub use transport::{Client, Export};

@@ -1,0 +1,33 @@
+use procura_api::Problem;
+
+/// Why a call gave no answer. None of these permits an action.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("`{0}` is not a service's address; write one like http://127.0.0.1:7727")]
+    InvalidUrl(String),
+    #[error("the credential is empty, or holds characters that no API key or passport has")]
+    InvalidCredential,
+    /// The service answered with a problem document.
+    #[error("{} ({})", .0.detail, .0.code)]
+    Problem(Box<Problem>),
+    /// No whole answer came, so the request may or may not have been recorded.
+    #[error("no answer from {url}: {cause}; is `procura serve` running there?")]
+    #[non_exhaustive]
+    Unreachable { url: String, cause: String },
+    #[error(
+        "{url} answered {status} with something that Procura does not send; is the address right?"
+    )]
+    #[non_exhaustive]
+    UnexpectedAnswer { url: String, status: u16 },
+}
+
+impl Error {
+    /// The problem's stable code, such as `scope_too_wide`, if the service gave one.
+    pub fn code(&self) -> Option<&str> {
+        match self {
+            Self::Problem(problem) => Some(&problem.code),
+            _ => None,
+        }
+    }
+}

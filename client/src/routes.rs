@@ -1,0 +1,118 @@
+//! One method for each route.
+
+use procura_api::{PolicyUpdate, RevokeRequest};
+use reqwest::Method;
+use uuid::Uuid;
+
+use crate::{
+    AuthorizeRequest, Client, ConsistencyProof, Decision, EntryQuery, Error, Export, ExportRequest,
+    IssuedPassport, Json, NewPassport, NewPrincipal, Page, PageQuery, Passport, PassportQuery,
+    Policy, Principal, PrincipalPatch, RecordedEntry, Revocation,
+};
+
+impl Client {
+    /// Checks an action. Go ahead only if [`Decision::is_allowed`].
+    pub async fn authorize(&self, request: &AuthorizeRequest) -> Result<Decision, Error> {
+        self.json(self.request(Method::POST, &["v1", "authorize"]).json(request)).await
+    }
+
+    /// Issues a root passport under an API key, and delegates under a passport.
+    pub async fn issue_passport(&self, passport: &NewPassport) -> Result<IssuedPassport, Error> {
+        self.json(self.request(Method::POST, &["v1", "passports"]).json(passport)).await
+    }
+
+    /// One page of the passports that the caller may see, oldest first.
+    pub async fn passports(&self, query: &PassportQuery) -> Result<Page<Passport>, Error> {
+        self.json(self.request(Method::GET, &["v1", "passports"]).query(query)).await
+    }
+
+    /// A passport with its scope and chain.
+    pub async fn passport(&self, id: Uuid) -> Result<Passport, Error> {
+        self.json(self.request(Method::GET, &["v1", "passports", &id.to_string()])).await
+    }
+
+    /// Revokes a passport and all its descendants. Repeating it changes nothing.
+    pub async fn revoke_passport(
+        &self,
+        id: Uuid,
+        reason: Option<&str>,
+    ) -> Result<Revocation, Error> {
+        let body = RevokeRequest { reason: reason.map(str::to_owned) };
+        self.json(
+            self.request(Method::POST, &["v1", "passports", &id.to_string(), "revoke"]).json(&body),
+        )
+        .await
+    }
+
+    /// The answer holds the API key, which is never shown again.
+    pub async fn create_principal(&self, principal: &NewPrincipal) -> Result<Principal, Error> {
+        self.json(self.request(Method::POST, &["v1", "principals"]).json(principal)).await
+    }
+
+    /// One page of the principals, oldest first.
+    pub async fn principals(&self, query: &PageQuery) -> Result<Page<Principal>, Error> {
+        self.json(self.request(Method::GET, &["v1", "principals"]).query(query)).await
+    }
+
+    /// `who` is an id, a name, or `me`.
+    pub async fn principal(&self, who: &str) -> Result<Principal, Error> {
+        self.json(self.request(Method::GET, &["v1", "principals", who])).await
+    }
+
+    /// `who` is an id, a name, or `me`.
+    pub async fn update_principal(
+        &self,
+        who: &str,
+        patch: &PrincipalPatch,
+    ) -> Result<Principal, Error> {
+        self.json(self.request(Method::PATCH, &["v1", "principals", who]).json(patch)).await
+    }
+
+    /// `who` is an id, a name, or `me`. The answer holds the new key, and the old one stops at once.
+    pub async fn replace_key(&self, who: &str) -> Result<Principal, Error> {
+        self.json(self.request(Method::POST, &["v1", "principals", who, "key"])).await
+    }
+
+    /// The organisation's policy.
+    pub async fn policy(&self) -> Result<Policy, Error> {
+        self.json(self.request(Method::GET, &["v1", "policy"])).await
+    }
+
+    /// `None` removes the policy.
+    pub async fn set_policy(&self, scope: Option<Json>) -> Result<Policy, Error> {
+        self.json(self.request(Method::PUT, &["v1", "policy"]).json(&PolicyUpdate { scope })).await
+    }
+
+    /// One page of the entries that the caller may read, oldest first.
+    pub async fn entries(&self, query: &EntryQuery) -> Result<Page<RecordedEntry>, Error> {
+        self.json(self.request(Method::GET, &["v1", "entries"]).query(query)).await
+    }
+
+    /// One entry, with its receipt.
+    pub async fn entry(&self, index: u64) -> Result<RecordedEntry, Error> {
+        self.json(self.request(Method::GET, &["v1", "entries", &index.to_string()])).await
+    }
+
+    /// A C2SP tlog-proof that the entry is in the log.
+    pub async fn inclusion_proof(&self, index: u64) -> Result<String, Error> {
+        self.text(self.request(Method::GET, &["v1", "entries", &index.to_string(), "proof"])).await
+    }
+
+    /// The proof that the tree of `from` entries is the start of the tree of `to`.
+    pub async fn consistency_proof(&self, from: u64, to: u64) -> Result<ConsistencyProof, Error> {
+        self.json(
+            self.request(Method::GET, &["log", "consistency"]).query(&[("from", from), ("to", to)]),
+        )
+        .await
+    }
+
+    /// The latest C2SP checkpoint.
+    pub async fn checkpoint(&self) -> Result<String, Error> {
+        self.text(self.request(Method::GET, &["log", "checkpoint"])).await
+    }
+
+    /// Starts a signed export. Give its lines to a [`Verifier`](crate::Verifier).
+    pub async fn export(&self, request: &ExportRequest) -> Result<Export, Error> {
+        self.stream(self.request(Method::POST, &["v1", "exports"]).json(request)).await
+    }
+}

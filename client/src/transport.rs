@@ -1,0 +1,161 @@
+use std::time::Duration;
+
+use procura_engine::text::excerpt;
+use reqwest::header::{AUTHORIZATION, HeaderValue};
+use reqwest::{Method, RequestBuilder, Response};
+use serde::de::DeserializeOwned;
+use url::{Host, Url};
+
+use crate::Error;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A connection to one service under one credential. Clones share their connections.
+#[derive(Clone, Debug)]
+pub struct Client {
+    http: reqwest::Client,
+    base: Url,
+    authorization: HeaderValue,
+    timeout: Duration,
+}
+
+/// An export as it arrives.
+#[derive(Debug)]
+pub struct Export {
+    client: Client,
+    response: Response,
+}
+
+impl Client {
+    /// `credential` is an API key or a passport.
+    pub fn new(url: &str, credential: &str) -> Result<Self, Error> {
+        let is_service = |base: &Url| {
+            matches!(base.scheme(), "http" | "https") && !base.authority().contains('@')
+        };
+        let base = Url::parse(url)
+            .ok()
+            .filter(is_service)
+            .ok_or_else(|| Error::InvalidUrl(excerpt(url)))?;
+        // A redirect could send the request where the caller did not mean it to go.
+        let mut builder = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .read_timeout(DEFAULT_TIMEOUT * 10);
+        if is_loopback(&base) {
+            builder = builder.no_proxy();
+            if base.scheme() == "http" {
+                // Spares reading the system's certificates, which takes longer than a check.
+                builder = builder.tls_certs_only([]);
+            }
+        }
+        let http = builder.build().map_err(|error| unreachable(&base, &error))?;
+        Ok(Self { http, base, authorization: bearer(credential)?, timeout: DEFAULT_TIMEOUT })
+    }
+
+    /// The same service under another credential.
+    pub fn with_credential(&self, credential: &str) -> Result<Self, Error> {
+        Ok(Self { authorization: bearer(credential)?, ..self.clone() })
+    }
+
+    /// How long a call may take: 30 seconds by default. An export takes as long as it needs.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Whether the service is on this machine.
+    pub fn is_local(&self) -> bool {
+        is_loopback(&self.base)
+    }
+
+    pub(crate) fn request(&self, method: Method, segments: &[&str]) -> RequestBuilder {
+        let mut url = self.base.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(segments);
+        }
+        self.http.request(method, url).header(AUTHORIZATION, self.authorization.clone())
+    }
+
+    pub(crate) async fn json<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<T, Error> {
+        let response = self.send(request.timeout(self.timeout)).await?;
+        self.decode(response).await
+    }
+
+    pub(crate) async fn text(&self, request: RequestBuilder) -> Result<String, Error> {
+        self.send(request.timeout(self.timeout))
+            .await?
+            .text()
+            .await
+            .map_err(|error| unreachable(&self.base, &error))
+    }
+
+    pub(crate) async fn stream(&self, request: RequestBuilder) -> Result<Export, Error> {
+        Ok(Export { client: self.clone(), response: self.send(request).await? })
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
+        let response = request.send().await.map_err(|error| unreachable(&self.base, &error))?;
+        if response.status().is_success() {
+            Ok(response)
+        } else {
+            Err(Error::Problem(self.decode(response).await?))
+        }
+    }
+
+    async fn decode<T: DeserializeOwned>(&self, response: Response) -> Result<T, Error> {
+        let status = response.status().as_u16();
+        let body = response.bytes().await.map_err(|error| unreachable(&self.base, &error))?;
+        serde_json::from_slice(&body)
+            .map_err(|_| Error::UnexpectedAnswer { url: self.base.to_string(), status })
+    }
+}
+
+impl Export {
+    /// The next bytes, which may end within a line. `None` once the whole export has come.
+    pub async fn chunk(&mut self) -> Result<Option<Vec<u8>>, Error> {
+        let chunk =
+            self.response.chunk().await.map_err(|error| unreachable(&self.client.base, &error))?;
+        Ok(chunk.map(Vec::from))
+    }
+
+    /// The whole export in memory.
+    pub async fn bytes(mut self) -> Result<Vec<u8>, Error> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            bytes.extend(chunk);
+        }
+        Ok(bytes)
+    }
+}
+
+fn bearer(credential: &str) -> Result<HeaderValue, Error> {
+    let credential = credential.trim();
+    if credential.is_empty() || !credential.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Error::InvalidCredential);
+    }
+    let mut value = HeaderValue::try_from(format!("Bearer {credential}"))
+        .map_err(|_| Error::InvalidCredential)?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// The innermost cause is the one that says something, such as "Connection refused".
+fn unreachable(base: &Url, error: &(dyn std::error::Error + 'static)) -> Error {
+    let innermost =
+        std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+    Error::Unreachable {
+        url: base.as_str().trim_end_matches('/').to_owned(),
+        cause: innermost.to_string(),
+    }
+}

@@ -1,0 +1,180 @@
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use procura_client::{
+    AuthorizeRequest, Client, ExportRequest, NewPassport, NewPrincipal, Role, Verdict, Verifier,
+};
+use procura_server::{ADMIN_KEY_FILE, Config, LOG_KEY_FILE, Server};
+use serde_json::json;
+use tokio::sync::oneshot;
+
+use super::audit::verify;
+use super::check;
+use crate::files;
+use crate::output::Output;
+
+/// Play a short story against a temporary service
+///
+/// Every step is a real request. Nothing is kept, and no file of yours is read.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  procura demo")]
+pub struct Demo {}
+
+impl Demo {
+    pub async fn run(self, output: Output) -> Result<()> {
+        let dir = tempfile::tempdir().context("cannot make a temporary directory; check TMPDIR")?;
+        let data_dir = dir.path().join("service");
+        let config = Config {
+            data_dir: data_dir.clone(),
+            listen: "127.0.0.1:0".to_owned(),
+            public_url: None,
+            log_origin: None,
+            rate_limit: None,
+        };
+        let server = Server::start(config).await?;
+        let admin = Client::new(
+            &format!("http://{}", server.address()),
+            &files::read_text(&data_dir.join(ADMIN_KEY_FILE))?,
+        )?;
+        let (stop, stopped) = oneshot::channel::<()>();
+        let serving = tokio::spawn(server.serve(async { drop(stopped.await) }));
+
+        let story = Story { output };
+        let export = story.play(admin).await;
+        drop(stop);
+        serving.await??;
+        story.audit(&export?, &data_dir.join(LOG_KEY_FILE), &dir.path().join("audit.jsonl"))
+    }
+}
+
+struct Story {
+    output: Output,
+}
+
+impl Story {
+    /// Returns the export that the auditor took.
+    async fn play(&self, admin: Client) -> Result<String> {
+        let policy = json!({"allow": ["*"], "deny": ["fs.read(**/.env)"]});
+        admin.set_policy(Some(policy.clone().into())).await?;
+        let ada = hire(&admin, "ada", &[]).await?;
+        let auditor = hire(&admin, "grace", &[Role::Auditor]).await?;
+        self.scene(
+            "An admin sets a policy above every agent: nobody reads a .env file.",
+            [policy.to_string()],
+        )?;
+
+        let refunds =
+            json!({"action": "payments.refund", "args": {"amount": {"min": 1, "max": 50}}});
+        let scope = json!({"allow": ["fs.read(/srv/shop/**)", refunds]});
+        let root = ada.issue_passport(&NewPassport::new("planner", scope.clone())).await?;
+        let planner = ada.with_credential(&root.token)?;
+        self.scene("Ada issues a passport to her agent, planner.", [scope.to_string()])?;
+
+        let refund = |amount: u32| AuthorizeRequest::new("payments.refund").arg("amount", amount);
+        let read = |path: &str| AuthorizeRequest::new("fs.read").arg("path", path);
+        let checks = [
+            (refund(40), Verdict::Allow),
+            (refund(900), Verdict::Deny),
+            (read("/srv/shop/.env"), Verdict::Deny),
+        ];
+        self.checks(
+            "The planner works. Each check is in the ledger before it is answered.",
+            &planner,
+            checks,
+        )
+        .await?;
+
+        let Err(refusal) = planner
+            .issue_passport(&NewPassport::new("reader", json!({"allow": ["fs.read(/srv/**)"]})))
+            .await
+        else {
+            bail!("a passport wider than its parent was issued");
+        };
+        ensure!(refusal.code() == Some("scope_too_wide"), refusal);
+        self.scene("It tries to give a helper more than it holds.", [refusal.to_string()])?;
+
+        let child = planner
+            .issue_passport(&NewPassport::new(
+                "reader",
+                json!({"allow": ["fs.read(/srv/shop/src/**)"]}),
+            ))
+            .await?;
+        let reader = ada.with_credential(&child.token)?;
+        let checks = [
+            (read("/srv/shop/src/cart.rs"), Verdict::Allow),
+            (read("/srv/shop/src/../orders.db"), Verdict::Deny),
+        ];
+        self.checks("It delegates only /srv/shop/src to the helper, reader.", &reader, checks)
+            .await?;
+
+        ada.revoke_passport(root.id, Some("the task is done")).await?;
+        let checks = [(read("/srv/shop/src/cart.rs"), Verdict::Deny)];
+        self.checks(
+            "Ada revokes the planner's passport, and the reader's falls with it.",
+            &reader,
+            checks,
+        )
+        .await?;
+
+        Ok(String::from_utf8(auditor.export(&ExportRequest::default()).await?.bytes().await?)?)
+    }
+
+    fn audit(&self, export: &str, key_file: &Path, file: &Path) -> Result<()> {
+        let verify = |text: &str| {
+            std::fs::write(file, text)?;
+            verify::verify_file(file, Verifier::new(verify::read_key(key_file)?))
+        };
+        let honest = verify(export)?;
+        self.scene(
+            "An auditor takes an export, and verifies it with the service stopped.",
+            verify::describe(&honest),
+        )?;
+        honest?;
+
+        let tampered = verify(&export.replace(r#""amount":900"#, r#""amount":9"#))?;
+        self.scene(
+            "Someone tampers with the export, to make the refund of 900 look like one of 9.",
+            verify::describe(&tampered),
+        )?;
+        ensure!(tampered.is_err(), "the tampered export was accepted");
+        self.output
+            .note("The tampering was caught. Run `procura serve` to start a ledger of your own.");
+        Ok(())
+    }
+
+    async fn checks(
+        &self,
+        title: &str,
+        agent: &Client,
+        checks: impl IntoIterator<Item = (AuthorizeRequest, Verdict)>,
+    ) -> Result<()> {
+        let mut lines = Vec::new();
+        for (request, expected) in checks {
+            let decision = agent.authorize(&request).await?;
+            ensure!(
+                decision.decision == expected,
+                "{} got {}, not {expected}",
+                request.action,
+                decision.decision
+            );
+            lines.extend(check::describe(&request, &decision));
+        }
+        self.scene(title, lines)
+    }
+
+    fn scene(&self, title: &str, lines: impl IntoIterator<Item = String>) -> Result<()> {
+        let lines: Vec<String> = lines.into_iter().collect();
+        let indented = lines.iter().map(|line| format!("  {line}"));
+        self.output.result(
+            &json!({"scene": title, "lines": lines}),
+            [title.to_owned()].into_iter().chain(indented).chain([String::new()]),
+        )
+    }
+}
+
+async fn hire(admin: &Client, name: &str, roles: &[Role]) -> Result<Client> {
+    let mut principal = NewPrincipal::new(name);
+    principal.roles = roles.to_vec();
+    Ok(admin
+        .with_credential(&admin.create_principal(&principal).await?.api_key.unwrap_or_default())?)
+}

@@ -1,0 +1,19 @@
+//! A module for each command: its flags, and what it does.
+
+pub mod audit;
+pub mod check;
+pub mod completions;
+pub mod demo;
+pub mod login;
+pub mod passport;
+pub mod policy;
+pub mod principal;
+pub mod serve;
+
+/// For commands that print a list.
+#[derive(clap::Args)]
+pub struct Limit {
+    /// Stop after this many [default: all]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    limit: Option<u64>,
+}

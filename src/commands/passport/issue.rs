@@ -1,0 +1,92 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use procura_client::{Client, Json, NewPassport};
+
+use crate::files::{Destination, read_scope};
+use crate::output::{self, Output};
+use crate::values;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("authority").required(true).multiple(true))]
+pub struct Terms {
+    /// The name of the agent that will hold it
+    #[arg(long, value_name = "NAME")]
+    agent: String,
+    /// What it may do: a scope in JSON or TOML, or - for standard input
+    #[arg(long, value_name = "FILE", group = "authority", conflicts_with_all = ["allow", "ask", "deny"])]
+    scope: Option<PathBuf>,
+    /// An allow rule, in place of a scope file; repeat for more
+    #[arg(long, value_name = "RULE", group = "authority")]
+    allow: Vec<String>,
+    /// An ask rule; repeat for more
+    #[arg(long, value_name = "RULE", group = "authority")]
+    ask: Vec<String>,
+    /// A deny rule; repeat for more
+    #[arg(long, value_name = "RULE")]
+    deny: Vec<String>,
+    /// How long it lasts, at most 90d and never past its parent [default: 12h]
+    #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
+    ttl: Option<u64>,
+    /// How many further hops of delegation are allowed [default: 4]
+    #[arg(long, value_name = "N")]
+    max_depth: Option<u64>,
+    /// What it is for, for the ledger
+    #[arg(long, value_name = "TEXT")]
+    purpose: Option<String>,
+    /// Issue it, with warnings, even if it allows more than the links above it do
+    #[arg(long)]
+    intersect: bool,
+    /// Write the token to this file, readable only by you, and not to standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Terms {
+    pub async fn issue(
+        self,
+        client: &Client,
+        on_behalf_of: Option<String>,
+        output: Output,
+    ) -> Result<()> {
+        let scope = match &self.scope {
+            Some(path) => read_scope(path)?,
+            None => {
+                let lists = [("allow", self.allow), ("ask", self.ask), ("deny", self.deny)];
+                Json::object(
+                    lists
+                        .into_iter()
+                        .filter(|(_, rules)| !rules.is_empty())
+                        .map(|(key, rules)| (key, rules.into_iter().collect())),
+                )
+            }
+        };
+        let file = self.output.as_deref().map(Destination::open).transpose()?;
+        let mut new = NewPassport::new(self.agent, scope);
+        (new.ttl_seconds, new.max_depth, new.purpose) = (self.ttl, self.max_depth, self.purpose);
+        (new.intersect, new.on_behalf_of) = (self.intersect, on_behalf_of);
+
+        let issued = client.issue_passport(&new).await?;
+        for warning in &issued.warnings {
+            output.note(&format!("warning: {}", warning.message));
+        }
+        let summary = format!(
+            "Issued passport {} to {}, until {}.",
+            issued.id,
+            issued.agent,
+            output::time(issued.expires_at)
+        );
+        match file {
+            Some(file) => {
+                file.put_line(&issued.token)?;
+                let mut without_token = serde_json::to_value(&issued)?;
+                without_token.as_object_mut().map(|members| members.remove("token"));
+                output.result(&without_token, [summary])
+            }
+            None => {
+                output.note(&summary);
+                output.result(&issued, [issued.token.clone()])
+            }
+        }
+    }
+}

@@ -1,0 +1,177 @@
+mod issue;
+
+use anyhow::{Context, Result};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use procura_client::{Json, Passport, PassportQuery, PassportStatus};
+use uuid::Uuid;
+
+use self::issue::Terms;
+use super::Limit;
+use crate::connect::{Connection, PassportFlag};
+use crate::output::{self, Output};
+use crate::values;
+
+/// Issue, delegate, inspect and revoke agents' passports
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Issue a passport to an agent, and print its token
+    #[command(after_help = "\
+Examples:
+  procura passport issue --agent planner --scope examples/planner.json --ttl 8h --output planner.passport
+  export PROCURA_PASSPORT=$(procura passport issue --agent reader --allow 'fs.read(/srv/shop/**)')")]
+    Issue {
+        #[command(flatten)]
+        terms: Terms,
+        /// Issue it for another principal, by name or id; needs the issuer role
+        #[arg(long, value_name = "WHO")]
+        on_behalf_of: Option<String>,
+    },
+    /// Hand part of a passport's authority to another agent, and print the new token
+    #[command(after_help = "\
+Example:
+  procura passport delegate --passport-file planner.passport --agent reader --allow 'fs.read(/srv/shop/src/**)'")]
+    Delegate {
+        #[command(flatten)]
+        terms: Terms,
+        #[command(flatten)]
+        parent: PassportFlag,
+    },
+    /// List passports, oldest first
+    #[command(after_help = "Example:\n  procura passport list --human ada --status active")]
+    List {
+        /// Only those of this principal, by name or id
+        #[arg(long, value_name = "WHO")]
+        human: Option<String>,
+        /// Only those of this agent
+        #[arg(long, value_name = "NAME")]
+        agent: Option<String>,
+        /// active, suspended, expired or revoked
+        #[arg(long, value_parser = values::word::<PassportStatus>)]
+        status: Option<PassportStatus>,
+        #[command(flatten)]
+        limit: Limit,
+        #[command(flatten)]
+        caller: PassportFlag,
+    },
+    /// Show a passport with every scope of its chain
+    #[command(after_help = "\
+Examples:
+  procura passport show 019b5376-6a52-7c31-9e0a-3f1d2c4b5a69
+  procura passport show --passport-file reader.passport")]
+    Show(Target),
+    /// Revoke a passport and all that were delegated from it
+    #[command(after_help = "\
+Examples:
+  procura passport revoke 019b5376-6a52-7c31-9e0a-3f1d2c4b5a69 --reason 'task finished'
+  procura passport revoke --passport-file planner.passport")]
+    Revoke {
+        #[command(flatten)]
+        target: Target,
+        /// Why, for the ledger
+        #[arg(long)]
+        reason: Option<String>,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The passport's id, or its token [default: the passport in use]
+    passport: Option<String>,
+    #[command(flatten)]
+    caller: PassportFlag,
+}
+
+impl Command {
+    pub async fn run(self, connection: &Connection, output: Output) -> Result<()> {
+        match self {
+            Self::Issue { terms, on_behalf_of } => {
+                terms.issue(&connection.as_principal()?, on_behalf_of, output).await
+            }
+            Self::Delegate { terms, parent } => {
+                terms.issue(&connection.as_agent(&parent)?, None, output).await
+            }
+            Self::List { human, agent, status, limit, caller } => {
+                let (client, _) = connection.as_either(&caller)?;
+                let fetch = async |cursor, limit| {
+                    let mut query = PassportQuery::default();
+                    (query.human, query.agent, query.status) =
+                        (human.clone(), agent.clone(), status);
+                    (query.cursor, query.limit) = (cursor, Some(limit));
+                    client.passports(&query).await
+                };
+                output
+                    .list(limit.limit, &["ID", "AGENT", "STATUS", "EXPIRES", "PARENT"], fetch, row)
+                    .await
+            }
+            Self::Show(target) => {
+                let (client, id) = target.resolve(connection)?;
+                show(output, &client.passport(id).await?)
+            }
+            Self::Revoke { target, reason } => {
+                let (client, id) = target.resolve(connection)?;
+                let revocation = client.revoke_passport(id, reason.as_deref()).await?;
+                let descendants = output::count(revocation.descendants, "passport", "passports");
+                let line = match revocation.index {
+                    Some(index) => {
+                        format!("Revoked {id} and {descendants} delegated from it (entry {index}).")
+                    }
+                    None => format!("{id} was revoked already."),
+                };
+                output.result(&revocation, [line])
+            }
+        }
+    }
+}
+
+impl Target {
+    fn resolve(self, connection: &Connection) -> Result<(procura_client::Client, Uuid)> {
+        let (client, own) = connection.as_either(&self.caller)?;
+        let named =
+            self.passport.or(own).context("which passport? Give its id, or --passport-file")?;
+        // The value is not echoed, as it may be a damaged token.
+        let id = id_of(named.trim()).context(
+            "that is neither a passport's id nor its token; `procura passport list` shows the ids",
+        )?;
+        Ok((client, id))
+    }
+}
+
+/// The token is not verified: it only says which passport is meant.
+fn id_of(text: &str) -> Option<Uuid> {
+    let Some(payload) = text.split('.').nth(1) else { return text.parse().ok() };
+    let claims: Json =
+        String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(payload).ok()?).ok()?.parse().ok()?;
+    claims.get("jti")?.as_str()?.parse().ok()
+}
+
+fn row(passport: &Passport) -> Vec<String> {
+    let parent = passport.parent.map_or_else(|| "-".to_owned(), |id| id.to_string());
+    vec![
+        passport.id.to_string(),
+        passport.agent.clone(),
+        passport.status.as_str().to_owned(),
+        output::time(passport.expires_at),
+        parent,
+    ]
+}
+
+fn show(output: Output, passport: &Passport) -> Result<()> {
+    let mut fields = vec![
+        ("id", passport.id.to_string()),
+        ("agent", passport.agent.clone()),
+        ("human", passport.human.to_string()),
+        ("status", passport.status.as_str().to_owned()),
+        ("issued", output::time(passport.issued_at)),
+        ("expires", output::time(passport.expires_at)),
+        ("hops left", passport.max_depth.to_string()),
+    ];
+    fields.extend(passport.revoked_at.map(|time| ("revoked", output::time(time))));
+    fields.extend(passport.purpose.clone().map(|purpose| ("purpose", purpose)));
+    for link in &passport.chain {
+        fields.extend([
+            ("link", format!("{} ({})", link.agent, link.id)),
+            ("", format!("  {}", link.scope)),
+        ]);
+    }
+    output.fields(passport, fields)
+}

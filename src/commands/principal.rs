@@ -1,0 +1,183 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use procura_client::{NewPrincipal, PageQuery, Principal, PrincipalPatch, Role};
+
+use super::Limit;
+use crate::connect::{Connection, KeySource, SavedLogin};
+use crate::files::{Destination, read_scope};
+use crate::output::{self, Output};
+
+/// Manage the humans and services that hold API keys
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Add a principal, and print its API key this once
+    #[command(
+        visible_alias = "create",
+        after_help = "\
+Examples:
+  procura principal add ada > ada.key
+  procura principal add grace --role auditor --ceiling ceiling.json"
+    )]
+    Add {
+        /// A unique name
+        name: String,
+        /// admin, auditor, approver, issuer or service; repeat for more
+        #[arg(long = "role", value_name = "ROLE", value_delimiter = ',')]
+        roles: Vec<Role>,
+        /// A scope above all of this principal's passports
+        #[arg(long, value_name = "FILE")]
+        ceiling: Option<PathBuf>,
+    },
+    /// List the principals
+    #[command(after_help = "Example:\n  procura principal list")]
+    List(Limit),
+    /// Show a principal
+    #[command(after_help = "Examples:\n  procura principal show\n  procura principal show ada")]
+    Show {
+        /// A name or id
+        #[arg(default_value = "me")]
+        who: String,
+    },
+    /// Change a principal's roles or ceiling
+    #[command(group = clap::ArgGroup::new("change").required(true).multiple(true), after_help = "\
+Examples:
+  procura principal update ada --role issuer --role approver
+  procura principal update ada --no-roles --ceiling ceiling.toml")]
+    Update {
+        /// A name or id
+        who: String,
+        /// The roles to have from now on; repeat for more
+        #[arg(long = "role", value_name = "ROLE", value_delimiter = ',', group = "change")]
+        roles: Vec<Role>,
+        /// Remove every role
+        #[arg(long, conflicts_with = "roles", group = "change")]
+        no_roles: bool,
+        /// A scope above all of this principal's passports
+        #[arg(long, value_name = "FILE", group = "change")]
+        ceiling: Option<PathBuf>,
+        /// Remove the ceiling
+        #[arg(long, conflicts_with = "ceiling", group = "change")]
+        no_ceiling: bool,
+    },
+    /// Stop a principal's key and all its agents at once
+    #[command(after_help = "Example:\n  procura principal disable ada")]
+    Disable {
+        /// A name or id
+        who: String,
+    },
+    /// Let a disabled principal, and its passports, work again
+    #[command(after_help = "Example:\n  procura principal enable ada")]
+    Enable {
+        /// A name or id
+        who: String,
+    },
+    /// Replace an API key, and print the new one this once
+    ///
+    /// If it is your own key from a saved login or admin.key, that file is updated too.
+    #[command(
+        after_help = "Examples:\n  procura principal replace-key\n  procura principal replace-key ada > ada.key"
+    )]
+    ReplaceKey {
+        /// A name or id
+        #[arg(default_value = "me")]
+        who: String,
+    },
+}
+
+impl Command {
+    pub async fn run(self, connection: &Connection, output: Output) -> Result<()> {
+        let (client, source) = connection.as_principal_from()?;
+        let mut patch = PrincipalPatch::default();
+        let who = match self {
+            Self::Add { name, roles, ceiling } => {
+                let mut new = NewPrincipal::new(name);
+                new.roles = roles;
+                new.ceiling = ceiling.as_deref().map(read_scope).transpose()?;
+                return print_key(output, &client.create_principal(&new).await?);
+            }
+            Self::List(Limit { limit }) => {
+                let fetch = async |cursor, limit| {
+                    let mut query = PageQuery::default();
+                    (query.cursor, query.limit) = (cursor, Some(limit));
+                    client.principals(&query).await
+                };
+                let row = |one: &Principal| {
+                    vec![one.id.to_string(), one.name.clone(), status(one), roles(one)]
+                };
+                return output.list(limit, &["ID", "NAME", "STATUS", "ROLES"], fetch, row).await;
+            }
+            Self::Show { who } => return show(output, &client.principal(&who).await?),
+            Self::ReplaceKey { who } => {
+                let me = client.principal("me").await?;
+                let replaced = client.replace_key(&who).await?;
+                // The key is printed even if its file cannot be written, and the reverse.
+                let printed = print_key(output, &replaced);
+                if let Some(key) = replaced.api_key.filter(|_| replaced.id == me.id) {
+                    keep_key(source, key, output)?;
+                }
+                return printed;
+            }
+            Self::Update { who, roles, no_roles, ceiling, no_ceiling } => {
+                patch.roles = (no_roles || !roles.is_empty()).then_some(roles);
+                let ceiling = ceiling.as_deref().map(read_scope).transpose()?;
+                patch.ceiling = (no_ceiling || ceiling.is_some()).then_some(ceiling);
+                who
+            }
+            Self::Disable { who } => {
+                patch.disabled = Some(true);
+                who
+            }
+            Self::Enable { who } => {
+                patch.disabled = Some(false);
+                who
+            }
+        };
+        show(output, &client.update_principal(&who, &patch).await?)
+    }
+}
+
+fn print_key(output: Output, principal: &Principal) -> Result<()> {
+    output.note(&format!(
+        "The API key of {} ({}). It is not shown again.",
+        principal.name, principal.id
+    ));
+    output.result(principal, principal.api_key.clone())
+}
+
+fn keep_key(source: KeySource, key: String, output: Output) -> Result<()> {
+    match source {
+        KeySource::Environment => {
+            output.note("Set PROCURA_KEY to it: the old key no longer works.")
+        }
+        KeySource::Login(login) => SavedLogin { key, ..login }.save()?,
+        KeySource::AdminFile(path) => Destination::open(&path)?.put_line(&key)?,
+    }
+    Ok(())
+}
+
+fn show(output: Output, principal: &Principal) -> Result<()> {
+    let fields = [
+        ("id", principal.id.to_string()),
+        ("name", principal.name.clone()),
+        ("status", status(principal)),
+        ("roles", roles(principal)),
+        (
+            "ceiling",
+            principal.ceiling.as_ref().map_or_else(|| "none".to_owned(), ToString::to_string),
+        ),
+        ("created", output::time(principal.created_at)),
+    ];
+    output.fields(principal, fields)
+}
+
+fn status(principal: &Principal) -> String {
+    if principal.disabled { "disabled" } else { "active" }.to_owned()
+}
+
+fn roles(principal: &Principal) -> String {
+    match principal.roles.as_slice() {
+        [] => "none".to_owned(),
+        roles => roles.iter().map(|role| role.as_str()).collect::<Vec<_>>().join(", "),
+    }
+}

@@ -1,0 +1,184 @@
+//! Which service to call, and as whom.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use directories::ProjectDirs;
+use procura_client::Client;
+use procura_server::ADMIN_KEY_FILE;
+use serde::{Deserialize, Serialize};
+
+use crate::files::{self, Destination};
+
+const DEFAULT_URL: &str = "http://127.0.0.1:7727";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Connection {
+    /// The service's address [default: that of the saved login, or http://127.0.0.1:7727]
+    #[arg(long, global = true, env = "PROCURA_URL", hide_env_values = true)]
+    url: Option<String>,
+    /// Where the service keeps its keys and ledger [default: ~/.local/share/procura on Linux]
+    #[arg(
+        long,
+        global = true,
+        env = "PROCURA_DATA_DIR",
+        hide_env_values = true,
+        value_name = "DIR"
+    )]
+    data_dir: Option<PathBuf>,
+}
+
+/// For commands that can act as an agent.
+#[derive(clap::Args)]
+pub struct PassportFlag {
+    /// Act under the passport in this file, or on standard input for -
+    /// [default: PROCURA_PASSPORT, or the file that PROCURA_PASSPORT_FILE names]
+    #[arg(long, value_name = "FILE")]
+    passport_file: Option<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SavedLogin {
+    pub url: String,
+    pub key: String,
+}
+
+/// Where an API key was found.
+pub enum KeySource {
+    Environment,
+    Login(SavedLogin),
+    AdminFile(PathBuf),
+}
+
+impl Connection {
+    pub fn data_dir(&self) -> Result<PathBuf> {
+        match &self.data_dir {
+            Some(dir) => Ok(dir.clone()),
+            None => Ok(directories()?.data_dir().to_owned()),
+        }
+    }
+
+    pub fn url(&self) -> Result<String> {
+        match &self.url {
+            Some(url) => Ok(url.trim_end_matches('/').to_owned()),
+            None => {
+                Ok(SavedLogin::load()?.map_or_else(|| DEFAULT_URL.to_owned(), |login| login.url))
+            }
+        }
+    }
+
+    pub fn as_principal(&self) -> Result<Client> {
+        self.as_principal_from().map(|(client, _)| client)
+    }
+
+    /// An agent's environment names a passport, and must never fall back on its human's key.
+    pub fn as_principal_from(&self) -> Result<(Client, KeySource)> {
+        let url = self.url()?;
+        if let Some(key) = variable("PROCURA_KEY")? {
+            return Ok((Client::new(&url, &key)?, KeySource::Environment));
+        }
+        ensure!(
+            !has_passport_variable(),
+            "this needs an API key, and only a passport is set; set PROCURA_KEY"
+        );
+        if let Some(login) = SavedLogin::load()?.filter(|login| login.url == url) {
+            return Ok((Client::new(&url, &login.key)?, KeySource::Login(login)));
+        }
+        let path = self.data_dir()?.join(ADMIN_KEY_FILE);
+        let advice = "set PROCURA_KEY or run `procura login`";
+        ensure!(
+            path.exists(),
+            "no API key: {advice}, or start a service here with `procura serve`"
+        );
+        let client = Client::new(&url, &files::read_text(&path)?)?;
+        ensure!(
+            client.is_local(),
+            "no API key for {url}, and this machine's admin.key is not sent elsewhere; {advice}"
+        );
+        Ok((client, KeySource::AdminFile(path)))
+    }
+
+    pub fn as_agent(&self, flag: &PassportFlag) -> Result<Client> {
+        let token = flag.token()?.context("this needs a passport; give --passport-file, or set PROCURA_PASSPORT or PROCURA_PASSPORT_FILE")?;
+        Ok(Client::new(&self.url()?, &token)?)
+    }
+
+    /// For commands open to both. Also returns the passport at hand, whichever is used.
+    pub fn as_either(&self, flag: &PassportFlag) -> Result<(Client, Option<String>)> {
+        let token = flag.token()?;
+        let prefers_key = flag.passport_file.is_none() && env::var_os("PROCURA_KEY").is_some();
+        match token.as_deref().filter(|_| !prefers_key) {
+            Some(own) => Ok((Client::new(&self.url()?, own)?, token)),
+            None => Ok((self.as_principal()?, token)),
+        }
+    }
+}
+
+impl PassportFlag {
+    fn token(&self) -> Result<Option<String>> {
+        let read = |path: &Path| {
+            let token = files::read_text(path)?.trim().to_owned();
+            ensure!(!token.is_empty(), "{} is empty; issue a passport into it", path.display());
+            Ok(token)
+        };
+        let token = match &self.passport_file {
+            Some(path) => Some(read(path)?),
+            None => match variable("PROCURA_PASSPORT")? {
+                Some(token) => Some(token),
+                None => variable("PROCURA_PASSPORT_FILE")?
+                    .map(|path| read(Path::new(&path)))
+                    .transpose()?,
+            },
+        };
+        // With an API key in its place, `delegate` would issue a root passport.
+        let is_passport = token.as_deref().is_none_or(|token| token.contains('.'));
+        ensure!(
+            is_passport,
+            "what was given as a passport is not one; `procura passport issue` makes one"
+        );
+        Ok(token)
+    }
+}
+
+impl SavedLogin {
+    pub fn path() -> Result<PathBuf> {
+        Ok(directories()?.config_dir().join("login.json"))
+    }
+
+    pub fn save(&self) -> Result<()> {
+        let path = Self::path()?;
+        if let Some(directory) = path.parent() {
+            std::fs::create_dir_all(directory)
+                .with_context(|| format!("cannot create {}", directory.display()))?;
+        }
+        Destination::open(&path)?.put_line(&serde_json::to_string(self)?)
+    }
+
+    fn load() -> Result<Option<Self>> {
+        let Some(path) = Self::path().ok().filter(|path| path.exists()) else { return Ok(None) };
+        let login = serde_json::from_str(&files::read_text(&path)?).ok();
+        login.map(Some).with_context(|| {
+            format!("{} is damaged; run `procura logout`, then log in again", path.display())
+        })
+    }
+}
+
+fn has_passport_variable() -> bool {
+    ["PROCURA_PASSPORT", "PROCURA_PASSPORT_FILE"].iter().any(|name| env::var_os(name).is_some())
+}
+
+/// An empty value is an error and not absence, because it is what a failed `$(…)` leaves.
+fn variable(name: &str) -> Result<Option<String>> {
+    match env::var(name) {
+        Ok(value) if !value.trim().is_empty() => Ok(Some(value)),
+        Err(env::VarError::NotPresent) => Ok(None),
+        _ => bail!("{name} is set but empty or not text; give it a value, or unset it"),
+    }
+}
+
+fn directories() -> Result<ProjectDirs> {
+    ProjectDirs::from("", "", "procura")
+        .context("there is no home directory; set HOME, or give --data-dir")
+}

@@ -1,0 +1,75 @@
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+/// Somewhere to write. A file is private to its owner, and appears whole or not at all.
+///
+/// Open it before asking the service for something that is shown only once.
+pub struct Destination {
+    path: PathBuf,
+    sink: Sink,
+}
+
+enum Sink {
+    Stream(Box<dyn Write>),
+    Draft { draft: NamedTempFile, target: PathBuf },
+}
+
+impl Destination {
+    /// `-` is standard output.
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(Self {
+            sink: Sink::open(path).with_context(|| cannot_write(path))?,
+            path: path.to_owned(),
+        })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        let written = match &mut self.sink {
+            Sink::Stream(stream) => stream.write_all(bytes),
+            Sink::Draft { draft, .. } => draft.as_file_mut().write_all(bytes),
+        };
+        written.with_context(|| cannot_write(&self.path))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let finished = match self.sink {
+            Sink::Stream(mut stream) => stream.flush(),
+            Sink::Draft { draft, target } => {
+                draft.as_file().sync_all().and_then(|()| Ok(draft.persist(target).map(drop)?))
+            }
+        };
+        finished.with_context(|| cannot_write(&self.path))
+    }
+
+    /// Writes one line and finishes.
+    pub fn put_line(mut self, line: &str) -> Result<()> {
+        self.write(format!("{line}\n").as_bytes())?;
+        self.finish()
+    }
+}
+
+impl Sink {
+    fn open(path: &Path) -> io::Result<Self> {
+        if super::is_standard_stream(path) {
+            return Ok(Self::Stream(Box::new(io::stdout())));
+        }
+        // A device or pipe must be written to, not replaced.
+        if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
+            return Ok(Self::Stream(Box::new(File::create(path)?)));
+        }
+        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let directory = target.parent().unwrap_or(&target);
+        let draft =
+            tempfile::Builder::new().prefix(".procura-").suffix(".part").tempfile_in(directory);
+        // The draft's random name would only confuse.
+        Ok(Self::Draft { draft: draft.map_err(|error| error.kind())?, target })
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}

@@ -1,0 +1,53 @@
+//! Files that users write and read.
+
+mod destination;
+mod scope;
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+pub use self::destination::Destination;
+pub use self::scope::read_scope;
+
+const MAX_TEXT_BYTES: u64 = 16 << 20;
+
+/// Opens a file, or standard input for `-`, as UTF-8 without a byte order mark. UTF-16, which
+/// PowerShell writes, is converted.
+pub fn open(path: &Path) -> Result<impl io::BufRead> {
+    let source: Box<dyn Read> = if is_standard_stream(path) {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(path).with_context(|| cannot_read(path))?)
+    };
+    Ok(BufReader::with_capacity(
+        1 << 16,
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source),
+    ))
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    open(path)?
+        .take(MAX_TEXT_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| cannot_read(path))?;
+    ensure!(
+        bytes.len() as u64 <= MAX_TEXT_BYTES,
+        "{} is over 16 MiB; is it the right file?",
+        path.display()
+    );
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    text.with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))
+}
+
+pub fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}
+
+pub fn is_standard_stream(path: &Path) -> bool {
+    path == Path::new("-")
+}

@@ -1,0 +1,54 @@
+//! Flag values as people type them.
+
+use std::time::Duration;
+
+use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+
+/// `8h`, `30m`, `90d`, or a number of seconds.
+pub fn seconds(text: &str) -> Result<u64, String> {
+    let duration =
+        text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    duration
+        .map(|duration| duration.as_secs())
+        .map_err(|_| "write a duration such as 30m, 8h or 7d".to_owned())
+}
+
+/// RFC 3339, the start of a day in UTC, or a time ago.
+pub fn moment(text: &str) -> Result<DateTime<Utc>, String> {
+    let exact = || DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc());
+    // chrono would read 03-01-26 as a day in the year 3.
+    let has_full_year = text.find('-') == Some(4);
+    let day = || {
+        text.parse::<NaiveDate>()
+            .ok()
+            .filter(|_| has_full_year)
+            .map(|day| day.and_time(NaiveTime::MIN).and_utc())
+    };
+    let ago = || {
+        Utc::now()
+            .checked_sub_signed(TimeDelta::from_std(humantime::parse_duration(text).ok()?).ok()?)
+    };
+    exact().or_else(day).or_else(ago).ok_or_else(|| {
+        "write a day (2026-03-01, in UTC), a time with its zone (2026-03-01T09:00:00Z), or a time ago (24h)".to_owned()
+    })
+}
+
+/// One of the API's own words, such as `deny` or `revoked`.
+pub fn word<T: DeserializeOwned>(text: &str) -> Result<T, value::Error> {
+    T::deserialize(text.into_deserializer())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_unambiguous_moments_only() {
+        assert_eq!(moment("2026-03-01").unwrap(), moment("2026-03-01T01:00:00+01:00").unwrap());
+        assert_eq!((Utc::now() - moment("24h").unwrap()).num_hours(), 24);
+        for text in ["01/03/2026", "03-01-26", "2026-03-01T09:00:00", "20260301", ""] {
+            assert!(moment(text).is_err(), "{text}");
+        }
+    }
+}
