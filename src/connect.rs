@@ -87,17 +87,7 @@ impl Connection {
             return Ok((Client::new(&url, &login.key)?, KeySource::Login(login)));
         }
         let path = self.data_dir()?.join(ADMIN_KEY_FILE);
-        let advice = "set PROCURA_KEY or run `procura login`";
-        ensure!(
-            path.exists(),
-            "no API key: {advice}, or start a service here with `procura serve`"
-        );
-        let client = Client::new(&url, &files::read_text(&path)?)?;
-        ensure!(
-            client.is_local(),
-            "no API key for {url}, and this machine's admin.key is not sent elsewhere; {advice}"
-        );
-        Ok((client, KeySource::AdminFile(path)))
+        Ok((local_admin(&url, &path)?, KeySource::AdminFile(path)))
     }
 
     pub fn as_agent(&self, flag: &PassportFlag) -> Result<Client> {
@@ -165,6 +155,20 @@ impl SavedLogin {
     }
 }
 
+fn local_admin(url: &str, key_file: &Path) -> Result<Client> {
+    let advice = "set PROCURA_KEY or run `procura login`";
+    ensure!(
+        key_file.exists(),
+        "no API key: {advice}, or start a service here with `procura serve`"
+    );
+    let client = Client::new(url, &files::read_text(key_file)?)?;
+    ensure!(
+        client.is_local(),
+        "no API key for {url}, and this machine's admin.key is not sent elsewhere; {advice}"
+    );
+    Ok(client)
+}
+
 fn has_passport_variable() -> bool {
     ["PROCURA_PASSPORT", "PROCURA_PASSPORT_FILE"].iter().any(|name| env::var_os(name).is_some())
 }
@@ -181,4 +185,19 @@ fn variable(name: &str) -> Result<Option<String>> {
 fn directories() -> Result<ProjectDirs> {
     ProjectDirs::from("", "", "procura")
         .context("there is no home directory; set HOME, or give --data-dir")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    // Making a client opens no connection.
+    #[test]
+    fn the_admins_key_is_for_this_machine_only() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "key").unwrap();
+        assert!(local_admin("http://localhost:7727", file.path()).is_ok());
+        let error = local_admin("https://procura.invalid", file.path()).unwrap_err();
+        assert!(error.to_string().contains("is not sent elsewhere"));
+    }
 }

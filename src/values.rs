@@ -46,7 +46,8 @@ mod tests {
     #[test]
     fn reads_unambiguous_moments_only() {
         assert_eq!(moment("2026-03-01").unwrap(), moment("2026-03-01T01:00:00+01:00").unwrap());
-        assert_eq!((Utc::now() - moment("24h").unwrap()).num_hours(), 24);
+        let a_day_ago = moment("24h").unwrap();
+        assert_eq!((Utc::now() - a_day_ago).num_hours(), 24);
         for text in ["01/03/2026", "03-01-26", "2026-03-01T09:00:00", "20260301", ""] {
             assert!(moment(text).is_err(), "{text}");
         }

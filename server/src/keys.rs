@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
 use crate::credentials::PassportKey;
-use crate::data_dir::{DATABASE_FILE, DataDir, KEYS_FILE, LOG_KEY_FILE};
+use crate::data_dir::{DATABASE_FILE, DataDir, KEYS_FILE};
 
 const VERSION: u32 = 1;
 
@@ -54,7 +54,6 @@ impl Keys {
             origin.is_none_or(|origin| origin == own),
             "this log's origin is {own} and cannot change; leave --log-origin out, or use a new --data-dir"
         );
-        dir.write(LOG_KEY_FILE, &format!("{}\n", keys.log.public()))?;
         Ok(keys)
     }
 

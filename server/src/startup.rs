@@ -20,7 +20,7 @@ use uuid::Uuid;
 
 use crate::chains::Chains;
 use crate::credentials::{Redactor, api_key};
-use crate::data_dir::{ADMIN_KEY_FILE, ANCHOR_FILE, DataDir};
+use crate::data_dir::{ADMIN_KEY_FILE, ANCHOR_FILE, DataDir, LOG_KEY_FILE};
 use crate::http::{self, App, RateLimit};
 use crate::keys::Keys;
 use crate::metrics::Metrics;
@@ -77,6 +77,8 @@ impl Server {
             Publisher { store: store.clone(), keys: keys.clone(), dir: dir.clone() }
                 .start()
                 .await?;
+        // Only now are the keys known to be this ledger's.
+        dir.write(LOG_KEY_FILE, &format!("{}\n", keys.log.public()))?;
         let (sequencer, sequencing) = Sequencer::spawn(committer);
 
         let public_url = config.public_url.map_or_else(

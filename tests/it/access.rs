@@ -1,0 +1,272 @@
+//! Every route, called by every kind of caller.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::support::Service;
+
+const ROLES: [&str; 5] = ["admin", "auditor", "approver", "issuer", "service"];
+/// A member has no role. The passport is the member's.
+const CALLERS: [&str; 9] =
+    ["member", "admin", "auditor", "approver", "issuer", "service", "passport", "nobody", "forged"];
+
+const PRINCIPALS: &str = "member admin auditor approver issuer service";
+const SIGNED_IN: &str = "member admin auditor approver issuer service passport";
+const READERS: &str = "admin auditor";
+const ANYONE: &str = "member admin auditor approver issuer service passport nobody forged";
+
+/// The operation, the request (`OWN_…` is the caller's and `OTHER_…` a stranger's), who may make
+/// it, and the status for them.
+fn table() -> Vec<(&'static str, &'static str, Value, &'static str, u16)> {
+    let none = Value::Null;
+    let passport = json!({"agent": "a", "scope": {}});
+    vec![
+        ("GET /healthz", "/healthz", none.clone(), ANYONE, 200),
+        ("GET /readyz", "/readyz", none.clone(), ANYONE, 200),
+        ("GET /metrics", "/metrics", none.clone(), ANYONE, 200),
+        ("GET /openapi.json", "/openapi.json", none.clone(), ANYONE, 200),
+        ("GET /docs", "/docs", none.clone(), ANYONE, 200),
+        ("GET /.well-known/jwks.json", "/.well-known/jwks.json", none.clone(), ANYONE, 200),
+        ("GET /log/checkpoint", "/log/checkpoint", none.clone(), ANYONE, 200),
+        ("GET /log/consistency", "/log/consistency?from=1", none.clone(), ANYONE, 200),
+        ("GET /log/tile/{path}", "/log/tile/0/000.p/2", none.clone(), ANYONE, 200),
+        ("GET /log/tile/{path}", "/log/tile/entries/000.p/2", none.clone(), READERS, 200),
+        ("POST /v1/principals", "/v1/principals", json!({"name": "new"}), "admin", 201),
+        ("GET /v1/principals", "/v1/principals", none.clone(), READERS, 200),
+        ("GET /v1/principals/{id}", "/v1/principals/OWN_HUMAN", none.clone(), PRINCIPALS, 200),
+        ("GET /v1/principals/{id}", "/v1/principals/OTHER_HUMAN", none.clone(), READERS, 200),
+        (
+            "PATCH /v1/principals/{id}",
+            "/v1/principals/OWN_HUMAN",
+            json!({"roles": ["admin"]}),
+            "admin",
+            200,
+        ),
+        (
+            "PATCH /v1/principals/{id}",
+            "/v1/principals/OTHER_HUMAN",
+            json!({"ceiling": null}),
+            "admin",
+            200,
+        ),
+        (
+            "POST /v1/principals/{id}/key",
+            "/v1/principals/OTHER_HUMAN/key",
+            none.clone(),
+            "admin",
+            200,
+        ),
+        ("GET /v1/policy", "/v1/policy", none.clone(), READERS, 200),
+        ("PUT /v1/policy", "/v1/policy", json!({"scope": null}), "admin", 200),
+        ("POST /v1/passports", "/v1/passports", passport, SIGNED_IN, 201),
+        (
+            "POST /v1/passports",
+            "/v1/passports",
+            json!({"agent": "a", "scope": {}, "on_behalf_of": "OTHER_HUMAN"}),
+            "admin issuer",
+            201,
+        ),
+        ("GET /v1/passports", "/v1/passports", none.clone(), SIGNED_IN, 200),
+        ("GET /v1/passports", "/v1/passports?human=OTHER_HUMAN", none.clone(), READERS, 200),
+        ("GET /v1/passports/{id}", "/v1/passports/OWN_PASSPORT", none.clone(), SIGNED_IN, 200),
+        ("GET /v1/passports/{id}", "/v1/passports/OTHER_PASSPORT", none.clone(), READERS, 200),
+        (
+            "POST /v1/authorize",
+            "/v1/authorize",
+            json!({"action": "a", "passport": "OTHER_TOKEN"}),
+            "admin service",
+            200,
+        ),
+        ("GET /v1/entries", "/v1/entries", none.clone(), PRINCIPALS, 200),
+        ("GET /v1/entries", "/v1/entries?human=OTHER_HUMAN", none.clone(), READERS, 200),
+        ("GET /v1/entries", "/v1/entries?human=system", none.clone(), READERS, 200),
+        ("GET /v1/entries/{index}", "/v1/entries/OWN_ENTRY", none.clone(), PRINCIPALS, 200),
+        ("GET /v1/entries/{index}", "/v1/entries/OTHER_ENTRY", none.clone(), READERS, 200),
+        ("GET /v1/entries/{index}", "/v1/entries/0", none.clone(), READERS, 200),
+        (
+            "GET /v1/entries/{index}/proof",
+            "/v1/entries/OWN_ENTRY/proof",
+            none.clone(),
+            PRINCIPALS,
+            200,
+        ),
+        (
+            "GET /v1/entries/{index}/proof",
+            "/v1/entries/OTHER_ENTRY/proof",
+            none.clone(),
+            READERS,
+            200,
+        ),
+        ("POST /v1/exports", "/v1/exports", json!({}), PRINCIPALS, 200),
+        ("POST /v1/exports", "/v1/exports", json!({"human": "OTHER_HUMAN"}), READERS, 200),
+        (
+            "POST /v1/passports/{id}/revoke",
+            "/v1/passports/OTHER_PASSPORT/revoke",
+            json!({}),
+            "admin",
+            200,
+        ),
+        // Last, as they end the caller's passport and key.
+        (
+            "POST /v1/passports/{id}/revoke",
+            "/v1/passports/OWN_PASSPORT/revoke",
+            json!({}),
+            SIGNED_IN,
+            200,
+        ),
+        ("POST /v1/principals/{id}/key", "/v1/principals/OWN_HUMAN/key", none, PRINCIPALS, 200),
+    ]
+}
+
+#[tokio::test]
+async fn each_caller_may_do_what_the_table_says_and_no_more() {
+    let service = Service::start();
+    for caller in CALLERS {
+        let roles: &[&str] = if ROLES.contains(&caller) { &[caller] } else { &[] };
+        let own = service.principal(&format!("own {caller}"), roles).await;
+        let other = service.principal(&format!("other {caller}"), &[]).await;
+        let (own_passport, other_passport) =
+            (service.reader(&own.secret).await, service.reader(&other.secret).await);
+        let names = [
+            ("OWN_HUMAN", own.id.clone()),
+            ("OTHER_HUMAN", other.id),
+            ("OWN_ENTRY", service.read(&own_passport, "/srv").await["index"].to_string()),
+            ("OTHER_ENTRY", service.read(&other_passport, "/srv").await["index"].to_string()),
+            ("OWN_PASSPORT", own_passport.id),
+            ("OTHER_PASSPORT", other_passport.id),
+            ("OTHER_TOKEN", other_passport.secret.clone()),
+        ];
+        let fill = |text: &str| {
+            names.iter().fold(text.to_owned(), |text, (name, value)| text.replace(name, value))
+        };
+        let signature = |token: &str| token.rfind('.').unwrap();
+        let credential = match caller {
+            "passport" => own_passport.secret,
+            "nobody" => String::new(),
+            "forged" => {
+                own_passport.secret[..signature(&own_passport.secret)].to_owned()
+                    + &other_passport.secret[signature(&other_passport.secret)..]
+            }
+            _ => own.secret,
+        };
+
+        for (operation, path, body, allowed, success) in table() {
+            let route = format!("{} {}", operation.split(' ').next().unwrap(), fill(path));
+            let body = if body.is_null() { String::new() } else { fill(&body.to_string()) };
+            let is_allowed = allowed.split(' ').any(|name| name == caller);
+            let before = if is_allowed || route.starts_with("GET") {
+                None
+            } else {
+                Some(service.entries().await.len())
+            };
+            let reply = service.send(&route, &credential, body).await;
+            // Another's passport or entry is not found, so that its existence is not disclosed.
+            let is_hidden = match caller {
+                "auditor" => false,
+                "passport" => path.contains("OTHER_PASSPORT"),
+                _ => {
+                    path.contains("OTHER_PASSPORT")
+                        || path.contains("OTHER_ENTRY")
+                        || path.ends_with("/0")
+                }
+            };
+            let expected = match caller {
+                _ if is_allowed => success,
+                "nobody" | "forged" => 401,
+                _ if is_hidden => 404,
+                _ => 403,
+            };
+            assert_eq!(reply.status, expected, "{caller}: {operation} as {path}: {}", reply.text);
+            if let Some(before) = before {
+                assert_eq!(
+                    service.entries().await.len(),
+                    before,
+                    "{caller}: {operation} was refused, yet recorded"
+                );
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_table_covers_every_route() {
+    let service = Service::start();
+    let document = service.get("/openapi.json", "").await.is(200);
+    let operations = document["paths"].as_object().unwrap().iter().flat_map(|(path, item)| {
+        item.as_object()
+            .unwrap()
+            .keys()
+            .map(move |method| format!("{} {path}", method.to_uppercase()))
+    });
+    let routes: BTreeSet<String> =
+        operations.chain(["GET /openapi.json", "GET /docs"].map(str::to_owned)).collect();
+    assert_eq!(routes, table().iter().map(|row| row.0.to_owned()).collect());
+}
+
+#[tokio::test]
+async fn only_a_passport_checks_for_itself() {
+    let service = Service::start();
+    let (ada, gateway) =
+        (service.principal("ada", &[]).await, service.principal("gateway", &["service"]).await);
+    let passport = service.reader(&ada.secret).await;
+    let check = async |credential: &str, token: Value| {
+        service
+            .call(
+                "POST /v1/authorize",
+                credential,
+                json!({"action": "fs.read", "args": {"path": "/srv"}, "passport": token}),
+            )
+            .await
+    };
+    assert_eq!(check(&passport.secret, Value::Null).await.is(200)["decision"], "allow");
+    check(&ada.secret, Value::Null).await.is_problem(403, "forbidden");
+    check(&gateway.secret, Value::Null).await.is_problem(422, "invalid_request");
+    check(&gateway.secret, json!(ada.secret)).await.is_problem(401, "unauthenticated");
+    assert_eq!(check(&gateway.secret, json!(passport.secret)).await.is(200)["decision"], "allow");
+    let recorded = service.entries().await.pop().unwrap();
+    assert_eq!(
+        (&recorded["entry"]["human"], &recorded["details"]["by"]),
+        (&json!(ada.id), &json!(gateway.id))
+    );
+}
+
+#[tokio::test]
+async fn lists_hold_only_what_the_caller_may_see() {
+    let service = Service::start();
+    let (ada, bob) = (service.principal("ada", &[]).await, service.principal("bob", &[]).await);
+    let stranger = service.reader(&bob.secret).await;
+    let root = service.reader(&ada.secret).await;
+    let (child, sibling) = (service.reader(&root.secret).await, service.reader(&root.secret).await);
+    let grandchild = service.reader(&child.secret).await;
+    let ids = async |credential: &str| {
+        service
+            .items("/v1/passports?limit=1", credential)
+            .await
+            .iter()
+            .map(|one| one["id"].clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(ids(&child.secret).await, [child.id.clone(), grandchild.id]);
+    assert_eq!(ids(&bob.secret).await, std::slice::from_ref(&stranger.id));
+    for beyond in [&root, &sibling] {
+        service
+            .get(&format!("/v1/passports/{}", beyond.id), &child.secret)
+            .await
+            .is_problem(404, "not_found");
+        service.revoke(&child.secret, beyond).await.is_problem(404, "not_found");
+    }
+
+    let entries = service.items("/v1/entries?agent=reader", &ada.secret).await;
+    assert_eq!(
+        entries.iter().map(|item| &item["entry"]["human"]).collect::<Vec<_>>(),
+        [&ada.id; 4]
+    );
+    assert!(
+        service
+            .items(&format!("/v1/entries?passport={}", stranger.id), &ada.secret)
+            .await
+            .is_empty()
+    );
+    assert!(!service.export(&ada.secret, json!({})).await.contains(&bob.id));
+}

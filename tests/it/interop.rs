@@ -1,0 +1,73 @@
+//! Our output, judged by code that we did not write.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::{Service, repo, run, skip};
+
+fn works(command: &mut Command) -> bool {
+    command.output().is_ok_and(|output| output.status.success())
+}
+
+/// Go with Debian's golang-golang-x-mod-dev, which needs no network.
+fn go() -> Command {
+    let mut go = Command::new("go");
+    go.env("GO111MODULE", "off")
+        .env("GOPATH", "/usr/share/gocode")
+        .env("GOFLAGS", "")
+        .env("CGO_ENABLED", "0");
+    go.env("GOCACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/go"));
+    go
+}
+
+fn python_with_jwt() -> Option<Command> {
+    let found = works(Command::new("python3").args(["-c", "import jwt, cryptography"]));
+    if !found {
+        skip("python3 with PyJWT and cryptography");
+    }
+    found.then(|| Command::new("python3"))
+}
+
+#[tokio::test]
+async fn go_accepts_checkpoints_tiles_and_proofs() {
+    if !works(go().args(["list", "golang.org/x/mod/sumdb/tlog"])) {
+        return skip("Go and golang.org/x/mod in /usr/share/gocode");
+    }
+    let service = Service::start();
+    let passport = service.reader(&service.admin).await;
+    let mut checkpoints = Vec::new();
+    // Past two full tiles, with a checkpoint at and around the edge of each.
+    for size in [3, 255, 256, 257, 512, 600] {
+        let mut last = service.entries().await.len() - 1;
+        while last + 1 < size {
+            last = service.read(&passport, "/srv").await["index"].as_u64().unwrap() as usize;
+        }
+        service.get(&format!("/v1/entries/{last}/proof"), &service.admin).await.is(200);
+        checkpoints.push(service.get("/log/checkpoint", "").await.text);
+    }
+    let input = json!({"URL": service.url, "Key": service.log_key().to_string(), "APIKey": service.admin, "Checkpoints": checkpoints});
+    let ran = run(go().arg("run").arg(repo("tests/interop/check_log.go")), &input.to_string());
+    assert_eq!(ran.exits(0), "6 checkpoints, 600 entries");
+}
+
+#[tokio::test]
+async fn pyjwt_accepts_passports_and_receipts() {
+    let Some(mut python) = python_with_jwt() else { return };
+    let service = Service::start();
+    let root = service.issue(&service.admin, "planner", json!({"allow": ["*"]})).await;
+    let child = service.reader(&root.secret).await;
+    let decision = service.read(&child, "/srv").await;
+    let input = json!({
+        "jwks": service.get("/.well-known/jwks.json", "").await.json,
+        "issuer": service.url,
+        "passport": child.secret,
+        "receipt": decision["receipt"],
+    });
+    let ran = run(python.arg(repo("tests/interop/check_jws.py")), &input.to_string());
+    let entry = service.entries().await.pop().unwrap()["entry"].clone();
+    assert_eq!(
+        serde_json::from_str::<serde_json::Value>(ran.exits(0)).unwrap(),
+        json!({"passport": child.id, "entry": entry})
+    );
+}

@@ -1,0 +1,118 @@
+use procura_engine::{Effects, Link, LinkName, ReasonCode, Scope, Verdict, judge};
+use serde_json::{Value, json};
+
+fn error_of(scope: Value) -> String {
+    Scope::parse(scope.into()).unwrap_err().to_string()
+}
+
+#[test]
+fn an_error_has_a_place_and_a_fix() {
+    let with_args =
+        |constraint: Value| json!({"allow": [{"action": "pay", "args": {"n": constraint}}]});
+    let denying = |rule: &str| json!({"deny": ["a", rule]});
+    for (scope, expected) in [
+        (json!([]), "the scope: expected an object"),
+        (json!({"alow": []}), "alow: unknown key `alow`; did you mean `allow`?"),
+        (json!({"deny": "a"}), "deny: expected a list of rules, found a string"),
+        (json!({"deny": null}), "deny: expected a list of rules, found null"),
+        (json!({"otherwise": "allow"}), "otherwise: `allow` is not valid here"),
+        (
+            json!({"ask": [{"action": "a", "arg": {}}]}),
+            "ask[0].arg: unknown key `arg`; did you mean `args`?",
+        ),
+        (json!({"ask": [{"action": "a", "except": []}]}), "ask[0]: `except` stands beside `rule`"),
+        (json!({"ask": [{"rule": "a", "args": {}}]}), "ask[0].args: unknown key"),
+        (json!({"ask": [{"rule": "a", "except": [7]}]}), "ask[0].except[0]: expected a rule"),
+        (
+            json!({"ask": [{"action": "fs.read(/a)"}]}),
+            "ask[0].action: a pattern does not go in `action`",
+        ),
+        (
+            json!({"ask": [{"action": "a", "args": {"x..y": {"any": true}}}]}),
+            "joined by single dots",
+        ),
+        (
+            with_args(json!({"maxx": 5})),
+            "allow[0].args.n.maxx: unknown operator `maxx`; did you mean `max`?",
+        ),
+        (with_args(json!(5)), "allow[0].args.n: expected operators"),
+        (with_args(json!({"optional": true})), "no operator is given"),
+        (with_args(json!({"max": "5"})), "allow[0].args.n.max: expected a number"),
+        (with_args(json!({"min": 2, "max": 1})), "`min` is above `max`"),
+        (with_args(json!({"one_of": []})), "the list is empty"),
+        (with_args(json!({"any": false})), "`any` takes only true"),
+        (with_args(json!({"max_items": -1})), "a whole number"),
+        (with_args(json!({"email": ["example.com"]})), "write `*@example.com`"),
+        (
+            with_args(json!({"path": ["/a", "b"]})),
+            "allow[0].args.n.path[1]: a path pattern is absolute",
+        ),
+        (
+            denying("fs.raed(/a)"),
+            "deny[1]: `fs.raed` takes `args`, not a pattern, as it is not a built-in action; did you mean `fs.read`?",
+        ),
+        (denying("fs.read(/a"), "not closed"),
+        (denying("fs.read()"), "the pattern is empty"),
+        (denying("fs.read(.env)"), "or `**/.env` for any directory"),
+        (denying("fs.read(~/.ssh/**)"), "write the home directory out"),
+        (denying("fs.read(/a/**.rs)"), "write `*.rs` or `**/*.rs`"),
+        (denying("fs.read(/a/../b)"), "`..` never matches"),
+        (denying("net.fetch(docs.rs)"), "write `https://docs.rs`"),
+        (denying("net.fetch(https://a*.example)"), "only at the start"),
+        (denying("net.fetch(https://a.example/?q=1)"), "never checked"),
+        (denying("net.fetch(https://a.example:x)"), "not a port number"),
+        (denying("net.fetch(https://)"), "not a host"),
+        (denying("two words"), "is not an action"),
+        (denying(""), "is not an action"),
+    ] {
+        let error = error_of(scope);
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn what_cannot_be_enforced_is_refused() {
+    for scope in [
+        json!({"allow": ["shell.exec(ls *)"]}),
+        json!({"allow": ["shell.exec"]}),
+        json!({"deny": [{"action": "run", "args": {"line": {"command": ["rm *"]}}}]}),
+        json!({"budgets": [{"action": "pay", "max": 1}]}),
+        json!({"pins": [{"name": "tool", "digest": "sha256:00"}]}),
+    ] {
+        assert!(error_of(scope).contains("this version cannot"));
+    }
+}
+
+#[test]
+fn a_scope_holds_two_thousand_rules() {
+    assert!(
+        Scope::parse(json!({"allow": vec!["a"; 1000], "deny": vec!["b"; 1000]}).into()).is_ok()
+    );
+    assert!(
+        error_of(json!({"allow": vec!["a"; 1000], "deny": vec!["b"; 1001]}))
+            .contains("2,000 rules")
+    );
+    assert!(
+        error_of(json!({"deny": [{"rule": "a", "except": vec!["b"; 2000]}]}))
+            .contains("2,000 rules")
+    );
+}
+
+#[test]
+fn work_past_the_limit_is_a_denial() {
+    let rule = json!({"action": "t", "args": {"v": {"one_of": (0..20_000).collect::<Vec<_>>()}}});
+    let scope = Scope::parse(json!({"allow": ["*"], "deny": [rule]}).into()).unwrap();
+    let judge_list = |length: usize| {
+        let request = json!({"action": "t", "args": {"v": vec![-1; length]}}).to_string();
+        judge(
+            &Effects::of(serde_json::from_str(&request).unwrap()),
+            &[Link { name: LinkName::Policy, scope: &scope }],
+        )
+    };
+    assert_eq!(judge_list(2).verdict, Verdict::Allow);
+    let judgement = judge_list(100_000);
+    assert_eq!(
+        (judgement.verdict, judgement.reasons[0].code),
+        (Verdict::Deny, ReasonCode::Uncertain)
+    );
+}

@@ -1,0 +1,48 @@
+mod command;
+mod service;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+pub use command::{Ran, procura, run};
+use procura_client::{Failure, LogKey, Summary, Verifier};
+use serde_json::Value;
+pub use service::{Identity, Service};
+
+pub fn repo(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// Says that a test did not run. In CI that is a failure.
+pub fn skip(missing: &str) {
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    assert!(std::env::var_os("CI").is_none(), "{test} cannot be skipped in CI: it needs {missing}");
+    // Written past the harness, which hides what passing tests print.
+    writeln!(std::io::stderr(), "SKIPPED {test}: it needs {missing}").unwrap();
+}
+
+/// Public test data, which is kept beside the repository.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    let path = repo("../shared/data").join(path);
+    if !path.exists() {
+        skip("the public vectors in ../shared/data");
+    }
+    path.exists().then_some(path)
+}
+
+/// The payload of a JWS, unverified.
+pub fn payload(jws: &str) -> Value {
+    serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(jws.split('.').nth(1).unwrap()).unwrap())
+        .unwrap()
+}
+
+pub fn verify(key: &LogKey, export: &str) -> Result<Summary, Failure> {
+    let mut verifier = Verifier::new(key.clone());
+    export.split('\n').try_for_each(|line| verifier.line(line.as_bytes()))?;
+    verifier.finish()
+}
+
+pub fn json_lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
