@@ -75,7 +75,8 @@ async fn filters_select_and_pages_neither_skip_nor_repeat() {
     let all = service.entries().await;
     let middle = all[12]["entry"]["time"].as_str().unwrap();
     let time = |item: &Value| item["entry"]["time"].as_str().unwrap().to_owned();
-    let filters: [(String, &dyn Fn(&Value) -> bool); 10] = [
+    type Wanted<'a> = &'a dyn Fn(&Value) -> bool;
+    let filters: [(String, Wanted); 10] = [
         ("human=ada".to_owned(), &|item| item["entry"]["human"] == ada.id),
         ("human=system".to_owned(), &|item| item["entry"]["human"] == "system"),
         ("agent=o'brien%20%26%20%3Cb%3E".to_owned(), &|item| {

@@ -19,7 +19,9 @@ pub fn skip(missing: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     assert!(std::env::var_os("CI").is_none(), "{test} cannot be skipped in CI: it needs {missing}");
     // Written past the harness, which hides what passing tests print.
-    writeln!(std::io::stderr(), "SKIPPED {test}: it needs {missing}").unwrap();
+    std::io::stderr()
+        .write_all(format!("SKIPPED {test}: it needs {missing}\n").as_bytes())
+        .unwrap();
 }
 
 /// Public test data, which is kept beside the repository.
