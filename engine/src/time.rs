@@ -10,7 +10,7 @@ pub fn format(time: Time) -> String {
     time.to_rfc3339_opts(SecondsFormat::Millis, true)
 }
 
-/// [`format`] for `#[serde(serialize_with)]`.
+/// [`format()`] for `#[serde(serialize_with)]`.
 pub fn serialize<S: serde::Serializer>(time: &Time, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&format(*time))
 }
