@@ -127,13 +127,4 @@ impl Judgement {
             }
         }
     }
-
-    /// The worse of the two, with the reasons of both if they are equally bad.
-    pub(crate) fn and(mut self, other: Self) -> Self {
-        for reason in other.reasons {
-            self.add(other.verdict, || reason);
-        }
-        self.verdict = self.verdict.max(other.verdict);
-        self
-    }
 }

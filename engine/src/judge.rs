@@ -4,13 +4,13 @@ use std::fmt;
 
 use uuid::Uuid;
 
-use crate::effect::Obstacle;
+use crate::effect::{Effects, Target};
 use crate::json::Json;
 use crate::meter::Meter;
 use crate::pattern::Match;
 use crate::scope::{Miss, Rule, Subject};
 use crate::text::excerpt;
-use crate::{Effects, Judgement, Name, Reason, ReasonCode, Scope, Verdict};
+use crate::{Judgement, Name, Reason, ReasonCode, Request, Scope, Verdict};
 
 const RULES_SHOWN: usize = 3;
 const MAX_RULE_CHARS: usize = 2000;
@@ -30,11 +30,12 @@ pub enum LinkName<'a> {
 }
 
 /// The worst verdict over every effect and every link.
-pub fn judge(effects: &Effects, links: &[Link]) -> Judgement {
+pub fn judge(request: &Request, links: &[Link]) -> Judgement {
     let meter = Meter::new();
+    let effects = Effects::of(request, &meter);
     let mut judgement = Judgement::allow();
     for effect in &effects.list {
-        if let Some(Obstacle::Malformed(cause)) = effect.obstacle {
+        if let Target::Malformed(cause) = effect.target {
             let message =
                 format!("{} makes no sense: {cause}. Correct the request.", effect.describe());
             judgement.add(Verdict::Deny, || Reason::new(ReasonCode::Unparseable, message));
@@ -42,11 +43,9 @@ pub fn judge(effects: &Effects, links: &[Link]) -> Judgement {
         }
         let subject = Subject::new(effect, &effects.place, &meter);
         for link in links {
-            subject.each_spelling(|| {
-                if let Some(finding) = Finding::of(link.scope, &subject) {
-                    judgement.add(finding.verdict(link.scope), || finding.reason(link, &subject));
-                }
-            });
+            if let Some(finding) = Finding::of(link.scope, &subject) {
+                judgement.add(finding.verdict(link.scope), || finding.reason(link, &subject));
+            }
         }
     }
     if meter.ran_out() {
@@ -76,7 +75,7 @@ impl<'a> Finding<'a> {
                 Match::No => {}
             }
         }
-        if let Some(Obstacle::Opaque(cause)) = subject.effect.obstacle {
+        if let Target::Opaque(cause) = subject.effect.target {
             return Some(Self::Opaque(cause));
         }
         if let Some(rule) = doubted {
@@ -102,7 +101,7 @@ impl<'a> Finding<'a> {
     }
 
     fn reason(&self, link: &Link, subject: &Subject) -> Reason {
-        let (name, what) = (link.name, subject.describe());
+        let (name, what) = (link.name, subject.effect.describe());
         let (code, rule, fact, help) = match *self {
             Self::Denied(rule) => (
                 ReasonCode::DeniedByRule,

@@ -23,7 +23,7 @@ mod widening;
 
 pub use action::{Action, ActionError};
 pub use decision::{Judgement, Reason, ReasonCode, Verdict};
-pub use effect::Effects;
+pub use effect::paths_named;
 pub use judge::{Link, LinkName, judge};
 pub use passport::{Chain, Passport, Terms, TermsError};
 pub use principal::{Name, NameError, Principal, Role};

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use crate::Request;
 use crate::meter::Meter;
-use crate::pattern::Segments;
+use crate::pattern::{Segments, push_name};
 
 /// Twice Linux's `PATH_MAX`, to leave room for a `cwd`.
 const MAX_PATH_BYTES: usize = 8192;
 const MAX_SPELLINGS: usize = 40;
 
 /// What is known of a path.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Location {
     Known(Segments),
     Unknown(&'static str),
@@ -22,136 +22,133 @@ pub(crate) enum Location {
 /// Where a request is made: its directories and the links that the caller reported.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Place {
-    cwd: Option<String>,
-    home: Option<String>,
+    pub cwd: Option<String>,
+    pub home: Option<String>,
     /// Targets by the folded path of the link.
     links: BTreeMap<String, Vec<String>>,
+    /// A link whose place is unknown could lie on any path.
+    has_stray_link: bool,
 }
 
 impl Place {
-    pub fn of(request: &Request) -> Self {
+    pub fn of(request: &Request, meter: &Meter) -> Self {
         let absolute = |dir: &Option<String>| dir.clone().filter(|dir| dir.starts_with('/'));
-        let mut place = Self {
-            cwd: absolute(&request.cwd),
-            home: absolute(&request.home),
-            links: BTreeMap::new(),
-        };
-        let mut links = BTreeMap::<_, Vec<_>>::new();
-        for (link, target) in &request.resolved {
-            if let Location::Known(link) = place.locate(link) {
-                links.entry(link.text()).or_default().push(target.clone());
+        let mut place =
+            Self { cwd: absolute(&request.cwd), home: absolute(&request.home), ..Self::default() };
+        for (link, target) in request.resolved.iter().take_while(|_| !meter.ran_out()) {
+            for spelling in place.readings(link, place.cwd.as_deref(), meter) {
+                match spelling {
+                    Ok(link) => place
+                        .links
+                        .entry(segments(&link).text().to_owned())
+                        .or_default()
+                        .push(target.clone()),
+                    Err(_) => place.has_stray_link = true,
+                }
             }
         }
-        place.links = links;
         place
     }
 
-    pub fn locate(&self, path: &str) -> Location {
-        match self.absolute(path) {
-            Ok(absolute) => Location::Known(Segments::new(absolute.split('/'))),
-            Err(trouble) => trouble,
+    /// Every file that `path` may be: as written, with `~` expanded, and through reported links.
+    pub fn locate(&self, path: &str, cwd: Option<&str>, meter: &Meter) -> Vec<Location> {
+        let (mut spellings, mut troubles) = (Vec::new(), Vec::new());
+        let mut found = self.readings(path, cwd, meter);
+        if self.has_stray_link {
+            troubles.push(Location::Unknown("a link in `resolved` has no absolute place"));
         }
-    }
-
-    /// The steps that locating `path` takes, at most.
-    pub fn cost_of(&self, path: &str) -> usize {
-        self.cwd.as_ref().map_or(0, String::len).saturating_add(path.len()).min(MAX_PATH_BYTES)
-    }
-
-    /// The other files that `path` may be: through reported links, or with `~` expanded.
-    pub fn aliases(&self, path: &str, meter: &Meter) -> Vec<Location> {
-        let Ok(written) = self.absolute(path) else { return Vec::new() };
-        let mut spellings = vec![written];
-        let mut aliases = Vec::new();
-        match self.expand_tilde(path) {
-            Some(Ok(expanded)) => spellings.push(expanded),
-            Some(Err(trouble)) => aliases.push(trouble),
-            None => {}
-        }
-        let mut next = 0;
-        while let Some(spelling) = spellings.get(next).cloned() {
-            next += 1;
-            for found in self.through_links(&spelling, meter) {
-                match found {
-                    Ok(alias) if spellings.contains(&alias) => {}
-                    Ok(alias) if spellings.len() < MAX_SPELLINGS => spellings.push(alias),
-                    Ok(_) => {
-                        return vec![Location::Unknown(
-                            "the links in `resolved` form a loop or too long a chain",
-                        )];
-                    }
-                    Err(trouble) => return vec![trouble],
+        for next in 0.. {
+            for spelling in found {
+                match spelling {
+                    Ok(spelling) if spellings.contains(&spelling) => {}
+                    Ok(spelling) if spellings.len() < MAX_SPELLINGS => spellings.push(spelling),
+                    Ok(_) => troubles.push(Location::Unknown(
+                        "the links in `resolved` form a loop or too long a chain",
+                    )),
+                    Err(trouble) => troubles.push(trouble),
                 }
             }
+            let Some(spelling) = spellings.get(next) else { break };
+            found = self.through_links(spelling, meter);
         }
-        aliases.extend(spellings.iter().skip(1).map(|spelling| self.locate(spelling)));
-        aliases
+        let known = spellings.iter().map(|spelling| Location::Known(segments(spelling)));
+        known.chain(troubles.into_iter().take(1)).collect()
     }
 
     /// A tool may or may not expand `~`, so both readings count.
-    fn expand_tilde(&self, path: &str) -> Option<Result<String, Location>> {
-        let rest = path.strip_prefix('~')?;
-        let (user, below) = rest.split_once('/').unwrap_or((rest, ""));
-        match (&self.home, user) {
-            (Some(home), "") => Some(self.absolute(&format!("{home}/{below}"))),
-            (None, "") => Some(Err(Location::Unknown(
-                "the path starts with `~` and the request has no `home`",
-            ))),
-            _ if rest.contains('/') => {
-                Some(Err(Location::Unknown("the path starts with another user's `~`")))
+    pub fn readings(
+        &self,
+        path: &str,
+        cwd: Option<&str>,
+        meter: &Meter,
+    ) -> Vec<Result<String, Location>> {
+        let expanded = path.strip_prefix('~').and_then(|rest| {
+            match (&self.home, rest.split_once('/').unwrap_or((rest, ""))) {
+                (Some(home), ("", below)) => {
+                    Some(absolute(&format!("./{below}"), Some(home), meter))
+                }
+                (None, ("", _)) => Some(Err(Location::Unknown(
+                    "the path starts with `~` and the request has no `home`",
+                ))),
+                _ => rest
+                    .contains('/')
+                    .then_some(Err(Location::Unknown("the path starts with another user's `~`"))),
             }
-            _ => None,
-        }
+        });
+        [absolute(path, cwd, meter)].into_iter().chain(expanded).collect()
     }
 
-    /// `absolute` with each link on its way replaced. It goes name by name, as the kernel does,
+    /// `spelling` with each link on its way replaced. It goes name by name, as the kernel does,
     /// because `link/..` is not where the link stands.
-    fn through_links(&self, absolute: &str, meter: &Meter) -> Vec<Result<String, Location>> {
+    fn through_links(&self, spelling: &str, meter: &Meter) -> Vec<Result<String, Location>> {
         let mut found = Vec::new();
         let mut reached = String::new();
-        let mut rest = Some(absolute).filter(|_| !self.links.is_empty());
-        while let Some(ahead) = rest {
+        let mut rest = Some(spelling).filter(|_| !self.links.is_empty());
+        while let Some(ahead) = rest.filter(|_| meter.scan(reached.len())) {
             let (name, after) =
                 ahead.split_once('/').map_or((ahead, None), |(name, after)| (name, Some(after)));
             rest = after;
-            match name {
-                "" | "." => continue,
-                ".." => reached.truncate(reached.rfind('/').unwrap_or(0)),
-                _ => reached.extend(["/", name]),
+            push_name(&mut reached, name);
+            let targets = self.links.get(&reached).filter(|_| !matches!(name, "" | "."));
+            for target in
+                targets.into_iter().flatten().take_while(|target| meter.scan(target.len()))
+            {
+                found.push(match (target.starts_with('/'), rest) {
+                    (false, _) => {
+                        Err(Location::Unknown("a target in `resolved` is not an absolute path"))
+                    }
+                    (true, None) => absolute(target, None, meter),
+                    (true, Some(rest)) => absolute(&format!("./{rest}"), Some(target), meter),
+                });
             }
-            let targets = self.links.get(if reached.is_empty() { "/" } else { &reached });
-            let targets = targets.map_or(&[][..], Vec::as_slice);
-            if !meter.scan(reached.len() + targets.len() * MAX_PATH_BYTES) {
-                return vec![Err(Location::Unknown("`resolved` holds too many links to follow"))];
-            }
-            found.extend(targets.iter().map(|target| match (target.starts_with('/'), rest) {
-                (false, _) => {
-                    Err(Location::Unknown("a target in `resolved` is not an absolute path"))
-                }
-                (true, None) => self.absolute(target),
-                (true, Some(rest)) => self.absolute(&format!("{target}/{rest}")),
-            }));
         }
         found
     }
+}
 
-    pub fn absolute(&self, path: &str) -> Result<String, Location> {
-        if path.is_empty() {
-            return Err(Location::Invalid("the path is empty"));
+/// `path` from the root, not yet folded. The meter is charged for all later work on it.
+pub(crate) fn absolute(path: &str, cwd: Option<&str>, meter: &Meter) -> Result<String, Location> {
+    let base = if path.starts_with('/') { Some("") } else { cwd };
+    let length = base.map_or(0, str::len) + path.len();
+    match base {
+        _ if path.is_empty() => Err(Location::Invalid("the path is empty")),
+        _ if length > MAX_PATH_BYTES => {
+            Err(Location::Invalid("the path is longer than 8,192 bytes"))
         }
-        let base = if path.starts_with('/') { Some("") } else { self.cwd.as_deref() };
-        if base.map_or(0, str::len) + path.len() > MAX_PATH_BYTES {
-            return Err(Location::Invalid("the path is longer than 8,192 bytes"));
+        _ if !meter.spend(32 + length) => {
+            Err(Location::Unknown("the request names too many paths"))
         }
-        if path.contains('\0') || base.is_some_and(|base| base.contains('\0')) {
-            return Err(Location::Invalid("the path holds NUL"));
+        _ if path.contains('\0') || base.is_some_and(|base| base.contains('\0')) => {
+            Err(Location::Invalid("the path holds NUL"))
         }
-        match base {
-            Some("") => Ok(path.to_owned()),
-            Some(base) => Ok(format!("{base}/{path}")),
-            None => {
-                Err(Location::Unknown("the path is relative and the request has no absolute `cwd`"))
-            }
+        Some("") => Ok(path.to_owned()),
+        Some(base) => Ok(format!("{base}/{path}")),
+        None => {
+            Err(Location::Unknown("the path is relative and the request has no absolute `cwd`"))
         }
     }
+}
+
+fn segments(absolute: &str) -> Segments {
+    Segments::new(absolute.split('/'))
 }

@@ -88,8 +88,9 @@ pub(crate) fn default_port(scheme: &str) -> Option<u16> {
     }
 }
 
+/// An encoded slash stays part of its name.
 pub(crate) fn strict_names(path: &str) -> Vec<String> {
-    path.split('/').map(decode).collect()
+    path.split('/').map(|name| decode(name).replace('/', "%2F")).collect()
 }
 
 /// Some servers decode before they split, take `\` for `/`, or drop what follows `;`.

@@ -1,11 +1,12 @@
 //! Catching a new scope that promises more than the links above it can give.
 
+use crate::effect::{Effects, Target};
 use crate::json::Json;
 use crate::meter::Meter;
 use crate::pattern::Match;
 use crate::scope::{Rule, Subject};
 use crate::text::excerpt;
-use crate::{Effects, Link, Request, Scope, Verdict};
+use crate::{Link, Request, Scope, Verdict};
 
 const MAX_WIDENINGS: usize = 20;
 
@@ -47,8 +48,11 @@ fn widening(
     earlier: &[&Link],
     meter: &Meter,
 ) -> Option<Widening> {
-    let effects = Effects::of(example);
-    let effect = effects.list.first().filter(|effect| effect.obstacle.is_none())?;
+    let effects = Effects::of(&example, meter);
+    let effect = effects
+        .list
+        .first()
+        .filter(|effect| !matches!(effect.target, Target::Opaque(_) | Target::Malformed(_)))?;
     let subject = Subject::new(effect, &effects.place, meter);
     rule.grant(&subject).ok()?;
     // A rule that a link repeats word for word is found at once, however long the list.
@@ -61,7 +65,6 @@ fn widening(
     if scope.deny.iter().any(|deny| deny.restrict(&subject) != Match::No) || meter.ran_out() {
         return None;
     }
-    let example = effects.request().clone();
     let message = format!(
         "`{}` allows {} {}, for which {} has no rule",
         excerpt(&rule.text),

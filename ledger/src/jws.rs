@@ -59,6 +59,7 @@ impl LogKey {
     pub(crate) fn open_jws(&self, jws: &str, kind: &str) -> Result<Vec<u8>, SignatureError> {
         #[derive(Deserialize)]
         struct Header {
+            alg: String,
             typ: String,
         }
         let decode =
@@ -70,6 +71,10 @@ impl LogKey {
         }
         let header: Header =
             serde_json::from_slice(&decode(header)?).map_err(|_| SignatureError::Malformed)?;
-        if header.typ == kind { decode(payload) } else { Err(SignatureError::WrongType) }
+        if header.alg == "EdDSA" && header.typ == kind {
+            decode(payload)
+        } else {
+            Err(SignatureError::WrongType)
+        }
     }
 }

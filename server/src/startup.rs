@@ -28,6 +28,7 @@ use crate::publisher::Publisher;
 use crate::sequencer::{Committer, Sequencer};
 use crate::store::{self, Store};
 
+const HUMANS_REMEMBERED: usize = 10_000;
 const DRAIN: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
@@ -88,6 +89,7 @@ impl Server {
         let app = App {
             chains: Chains::new(store.clone()),
             rate_limit: RateLimit::new(config.rate_limit),
+            last_above: quick_cache::sync::Cache::new(HUMANS_REMEMBERED),
             metrics: Metrics::new(),
             store,
             keys,

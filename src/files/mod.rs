@@ -44,8 +44,13 @@ pub fn read_text(path: &Path) -> Result<String> {
     text.with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))
 }
 
+/// A credential given in place of a file's name is not repeated, as errors end up in logs.
 pub fn cannot_read(path: &Path) -> String {
-    format!("cannot read {}", path.display())
+    let name = path.to_string_lossy();
+    if name.starts_with("eyJ") || name.starts_with("procura_key_") {
+        return "a file's name was expected, not a credential; put that in PROCURA_PASSPORT or PROCURA_KEY".to_owned();
+    }
+    format!("cannot read {name}")
 }
 
 pub fn is_standard_stream(path: &Path) -> bool {

@@ -20,7 +20,15 @@ fn parse(text: &str) -> Result<Json> {
         "the file is empty; write {{}} for a scope that allows nothing"
     );
     let start = text.trim_start();
-    if start.starts_with(['{', '/']) {
+    ensure!(
+        !start.starts_with("```"),
+        "the file starts with a Markdown fence; remove the ``` lines"
+    );
+    ensure!(
+        !start.starts_with('/'),
+        "JSON has no comments; remove them, or write the scope in TOML"
+    );
+    if start.starts_with('{') {
         return Ok(text.parse()?);
     }
     if start.starts_with('[') && text.parse::<Json>().is_ok() {

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use procura_engine::state::{Change, Check, Command, Fact, KeyHolder, State};
 use procura_engine::time::Time;
 use procura_engine::{
-    Chain, Effects, Link, LinkName, Principal, Request, Scope, Terms, Verdict, find_widenings,
-    judge,
+    Chain, Link, LinkName, Principal, Request, Scope, Terms, Verdict, find_widenings, judge,
 };
 use rand::prelude::*;
 use serde_json::{Value, json};
@@ -82,7 +81,7 @@ fn parse(scope: Value) -> Scope {
 }
 
 fn alone(scope: &Scope, request: &Request) -> Verdict {
-    judge(&Effects::of(request.clone()), &[Link { name: LinkName::Policy, scope }]).verdict
+    judge(request, &[Link { name: LinkName::Policy, scope }]).verdict
 }
 
 #[test]
@@ -122,20 +121,23 @@ fn a_child_never_gets_a_better_verdict_than_its_parent() {
         for _ in 0..25 {
             let request = dice.request();
             let mut above = state
-                .links_above(human)
+                .above(human)
                 .unwrap()
+                .links()
                 .iter()
                 .map(|link| alone(link.scope, &request))
                 .max()
                 .unwrap_or(Verdict::Allow);
             for chain in &chains {
-                let check = Check::new(chain.clone(), request.clone(), None, None);
-                let verdict = state
-                    .apply(Command::Check(Box::new(check)), now)
-                    .unwrap()
-                    .judgement
-                    .unwrap()
-                    .verdict;
+                let check = Check {
+                    chain: chain.clone(),
+                    request: request.clone(),
+                    context: None,
+                    service: None,
+                };
+                let matched = check.matched(state.above(human).unwrap());
+                let verdict =
+                    state.apply(Command::Check(matched), now).unwrap().judgement.unwrap().verdict;
                 let own = alone(&chain.holder().scope, &request);
                 assert_eq!(verdict, above.max(own), "seed {seed}: {request:?}");
                 held_back += usize::from(own < above);

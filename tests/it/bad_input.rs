@@ -67,11 +67,13 @@ async fn bad_input_gets_a_problem_with_its_cause_and_changes_nothing() {
             "not_found",
             "passport",
         ),
+        ("GET /v1/principals/00000000-0000-0000-0000-000000000001", 404, "not_found", "principal"),
+        ("PATCH /v1/principals/me", 422, "invalid_request", "nothing to change"),
         (
-            "PATCH /v1/principals/00000000-0000-0000-0000-000000000001",
-            404,
-            "not_found",
-            "principal",
+            &format!("GET /v1/entries?human={}", passport.id),
+            400,
+            "invalid_parameter",
+            "a passport's id",
         ),
         ("GET /log/tile/0/999", 404, "not_found", "tile"),
         ("GET /log/consistency?from=0", 400, "invalid_parameter", "1 <= from"),
@@ -133,4 +135,16 @@ async fn the_rate_limit_counts_a_root_with_its_descendants() {
     assert_eq!(limited.headers["retry-after"], "1");
     service.revoke(&root.secret, &root).await.is(200);
     assert_eq!(service.items("/v1/entries?kind=decision", &service.admin).await.len(), 2);
+}
+
+#[tokio::test]
+async fn a_revoked_agent_does_not_use_up_its_parents_allowance() {
+    let service = Service::start_with(&["--rate-limit", "3"]);
+    let root = service.reader(&service.admin).await;
+    let child = service.reader(&root.secret).await;
+    service.revoke(&root.secret, &child).await.is(200);
+    for _ in 0..20 {
+        service.call("POST /v1/authorize", &child.secret, json!({"action": "a"})).await;
+    }
+    assert_eq!(service.outcome(&root, "/srv").await, "allow");
 }

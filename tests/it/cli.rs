@@ -35,6 +35,8 @@ fn the_exit_status_is_the_verdict() {
         serde_json::from_str::<Value>(check(&service, "check mail --json").exits(3)).unwrap()["decision"],
         "ask"
     );
+    let mistaken = service.cli(&["check", "pay", "--passport-file", &token]);
+    assert!(mistaken.code == 2 && !mistaken.stderr.contains(&token));
     check(&service, "check pay 5").fails_with("not KEY=VALUE");
     service.cli(&["passport", "revoke", &token]).exits(0);
     assert!(check(&service, "check pay").exits(1).contains("revoked"));
@@ -128,6 +130,9 @@ fn a_check_follows_symbolic_links() {
             .exits(1)
             .contains("not-there-yet")
     );
+    let from_home =
+        service.cli(&words("check --passport-file p --cwd work fs.write path=~/work/out"));
+    assert!(from_home.exits(1).contains("not-there-yet"));
 }
 
 #[tokio::test]
@@ -135,7 +140,7 @@ async fn users_text_cannot_steer_the_terminal() {
     let service = Service::start();
     let nasty = "\u{1b}[2J\u{9b}\u{202e}\r\n";
     let new =
-        json!({"agent": "a", "scope": {"allow": [format!("fs.read(/{nasty})")]}, "purpose": nasty});
+        json!({"agent": "a", "scope": {"allow": [format!("fs.read(/{nasty}/**)")]}, "purpose": nasty});
     let passport = service.call("POST /v1/passports", &service.admin, new).await.identity("token");
     service.read(&passport, nasty).await;
     for line in [

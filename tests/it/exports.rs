@@ -2,7 +2,7 @@ use std::fs;
 
 use procura_client::Coverage;
 use procura_ledger::export::{Terms, Writer};
-use procura_ledger::{Hash, LogSigner, Secret, canonical_json};
+use procura_ledger::{Checkpoint, Hash, LogSigner, Secret, canonical_json};
 use rand::prelude::*;
 use serde_json::{Value, json};
 
@@ -162,8 +162,9 @@ async fn signed_again(service: &Service, lines: &[Value]) -> String {
     )
     .unwrap();
     let terms: Terms = serde_json::from_value(lines[0].clone()).unwrap();
-    let (mut writer, mut text) =
-        Writer::begin(terms, lines[0]["checkpoint"].as_str().unwrap().to_owned());
+    let checkpoint =
+        Checkpoint::open(lines[0]["checkpoint"].as_str().unwrap(), signer.public()).unwrap();
+    let (mut writer, mut text) = Writer::begin(terms, checkpoint, &signer);
     let secrets: Vec<Vec<u8>> = sqlx::query_scalar("SELECT secret FROM entries ORDER BY idx")
         .fetch_all(&mut service.database().await)
         .await
@@ -277,6 +278,9 @@ async fn withholding_a_field_withholds_what_is_derived_from_it() {
         verify(&service.log_key(), &export).unwrap().withheld,
         ["args", "reasons", "resolved"]
     );
+    service.export(&ada.secret, json!({"agent": "reader"})).await;
+    let anonymous = service.export(&ada.secret, json!({"withhold": ["agent"]})).await;
+    assert!(verify(&service.log_key(), &anonymous).is_ok() && !anonymous.contains("reader"));
     let kinds: Vec<Value> =
         json_lines(&export).iter().map(|line| line["entry"]["kind"].clone()).collect();
     assert!(kinds.contains(&json!("policy")) && kinds.contains(&json!("keys")));

@@ -71,3 +71,24 @@ async fn pyjwt_accepts_passports_and_receipts() {
         json!({"passport": child.id, "entry": entry})
     );
 }
+
+#[tokio::test]
+async fn a_verifier_written_from_the_docs_agrees() {
+    let service = Service::start();
+    let passport = service.issue(&service.admin, "é", json!({"allow": ["*"]})).await;
+    let request =
+        r#"{"action": "pay", "args": {"n": [1.50, -0, 18446744073709551616], "s": "\u0000😀"}}"#;
+    service.send("POST /v1/authorize", &passport.secret, request).await.is(200);
+    let file = service.home.path().join("audit.jsonl");
+    for terms in
+        [json!({}), json!({"human": "me", "withhold": ["agent"]}), json!({"action": "pay"})]
+    {
+        let export = service.export(&service.admin, terms).await;
+        for (text, code) in [(export.clone(), 0), (export.replace("1.50", "1.5"), 1)] {
+            let Some(mut python) = python_with_jwt() else { return };
+            std::fs::write(&file, text).unwrap();
+            python.arg(repo("examples/verify_export.py")).arg(&file).arg(service.file("log.pub"));
+            run(&mut python, "").exits(code);
+        }
+    }
+}

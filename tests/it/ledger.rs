@@ -137,4 +137,6 @@ async fn an_entry_edited_in_the_database_gets_no_receipt() {
         service.get(path, &service.admin).await.is_problem(503, "unavailable");
     }
     service.get("/v1/entries/5", &service.admin).await.is(200);
+    assert_eq!(service.cli(&["audit", "export", "--output", "audit.jsonl"]).exits(2), "");
+    assert!(!service.home.path().join("audit.jsonl").exists());
 }

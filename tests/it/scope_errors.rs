@@ -1,4 +1,4 @@
-use procura_engine::{Effects, Link, LinkName, ReasonCode, Scope, Verdict, judge};
+use procura_engine::{Link, LinkName, ReasonCode, Scope, Verdict, judge};
 use serde_json::{Value, json};
 
 fn error_of(scope: Value) -> String {
@@ -56,6 +56,8 @@ fn an_error_has_a_place_and_a_fix() {
         (denying("fs.read(.env)"), "or `**/.env` for any directory"),
         (denying("fs.read(~/.ssh/**)"), "write the home directory out"),
         (denying("fs.read(/a/**.rs)"), "write `*.rs` or `**/*.rs`"),
+        (denying("fs.read(/srv/secret/)"), "or `/srv/secret/**` for all below it"),
+        (denying("fs.read(**/.env )"), "ends in a space"),
         (denying("fs.read(/a/../b)"), "`..` never matches"),
         (denying("net.fetch(docs.rs)"), "write `https://docs.rs`"),
         (denying("net.fetch(https://a*.example)"), "only at the start"),
@@ -105,7 +107,7 @@ fn work_past_the_limit_is_a_denial() {
     let judge_list = |length: usize| {
         let request = json!({"action": "t", "args": {"v": vec![-1; length]}}).to_string();
         judge(
-            &Effects::of(serde_json::from_str(&request).unwrap()),
+            &serde_json::from_str(&request).unwrap(),
             &[Link { name: LinkName::Policy, scope: &scope }],
         )
     };
@@ -115,4 +117,20 @@ fn work_past_the_limit_is_a_denial() {
         (judgement.verdict, judgement.reasons[0].code),
         (Verdict::Deny, ReasonCode::Uncertain)
     );
+}
+
+#[test]
+fn long_paths_and_many_links_count_as_work() {
+    let scope = Scope::parse(json!({"allow": ["*"]}).into()).unwrap();
+    let names: Vec<String> = (0..20_000).map(|n| n.to_string()).collect();
+    let links: serde_json::Map<_, _> =
+        names.iter().map(|name| (name.clone(), json!("/"))).collect();
+    for (path, resolved) in [(json!(names), json!({})), (json!("a"), json!(links))] {
+        let request = json!({"action": "fs.read", "args": {"path": path}, "cwd": "/a".repeat(4000), "resolved": resolved});
+        let judgement = judge(
+            &serde_json::from_str(&request.to_string()).unwrap(),
+            &[Link { name: LinkName::Policy, scope: &scope }],
+        );
+        assert!(judgement.reasons[0].message.contains("too large"));
+    }
 }

@@ -70,6 +70,14 @@ impl Json {
         }
     }
 
+    /// This string, or those in this array at any depth.
+    pub(crate) fn strings(&self) -> Vec<&str> {
+        match self {
+            Self::Array(items) => items.iter().flat_map(Self::strings).collect(),
+            other => other.as_str().into_iter().collect(),
+        }
+    }
+
     /// Equality by meaning, under which `5.0` is `5`.
     pub(crate) fn same_value(&self, other: &Self) -> bool {
         match (self, other) {

@@ -2,10 +2,12 @@
 
 mod glob;
 mod path;
+mod segments;
 mod url;
 
 pub(crate) use self::glob::{Glob, fold};
-pub(crate) use self::path::{PathPattern, Segments};
+pub(crate) use self::path::PathPattern;
+pub(crate) use self::segments::{Segments, push_name};
 pub(crate) use self::url::UrlPattern;
 
 /// How well a rule matches. `min` is "and", `max` is "or".
@@ -66,6 +68,11 @@ impl Reading {
             Self::Narrow => Match::all(matches),
             Self::Wide => Match::any(matches),
         }
+    }
+
+    /// A tool might convert the value, so a restriction might apply; a grant does not.
+    pub fn wrong_type(self) -> Match {
+        if self == Self::Wide { Match::Maybe } else { Match::No }
     }
 
     /// The result that errs on the safe side, and ends [`Reading::over`] at once.

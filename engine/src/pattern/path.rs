@@ -1,33 +1,6 @@
-use super::{FILLER, Glob, Reading, fold};
+use super::{FILLER, Glob, Reading, Segments};
 use crate::meter::Meter;
 use crate::text::excerpt;
-
-/// An absolute path with nothing left to fold.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Segments {
-    exact: Vec<String>,
-    folded: Vec<String>,
-}
-
-impl Segments {
-    /// Folds `.`, `..` and empty names away.
-    pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut exact: Vec<String> = Vec::new();
-        for name in names {
-            match name {
-                "" | "." => {}
-                ".." => drop(exact.pop()),
-                _ => exact.push(name.to_owned()),
-            }
-        }
-        let folded = exact.iter().map(|name| fold(name)).collect();
-        Self { exact, folded }
-    }
-
-    pub fn text(&self) -> String {
-        format!("/{}", self.exact.join("/"))
-    }
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct PathPattern(Vec<Step>);
@@ -46,6 +19,13 @@ impl PathPattern {
         if !pattern.starts_with('/') && !pattern.starts_with("**/") {
             return Err(relative_advice(pattern));
         }
+        let trimmed = pattern.trim_end().trim_end_matches('/');
+        if trimmed != pattern && pattern != "/" {
+            let trimmed = excerpt(trimmed);
+            return Err(format!(
+                "the pattern ends in a space or `/`; write `{trimmed}` for that path alone, or `{trimmed}/**` for all below it too"
+            ));
+        }
         Self::from_names(pattern.split('/'))
     }
 
@@ -55,8 +35,7 @@ impl PathPattern {
     }
 
     pub fn matches(&self, path: &Segments, reading: Reading, meter: &Meter) -> bool {
-        self.walk(&path.exact, false, meter)
-            || (reading == Reading::Wide && self.walk(&path.folded, true, meter))
+        self.walk(path, false, meter) || (reading == Reading::Wide && self.walk(path, true, meter))
     }
 
     /// Matching paths of several depths.
@@ -73,31 +52,34 @@ impl PathPattern {
         examples
     }
 
-    fn walk(&self, names: &[String], use_folded: bool, meter: &Meter) -> bool {
-        let (mut step, mut name) = (0, 0);
+    fn walk(&self, path: &Segments, use_folded: bool, meter: &Meter) -> bool {
+        let (mut steps, mut names) = (self.0.iter(), path.names(use_folded));
         // Only the latest `**` ever needs to take one more name.
-        let mut retry: Option<(usize, usize)> = None;
+        let mut retry = None;
         while meter.spend(1) {
-            match (self.0.get(step), names.get(name)) {
-                (None, None) => return true,
-                (Some(Step::AnyDepth), _) if step + 1 == self.0.len() => return true,
-                (Some(Step::AnyDepth), _) => {
-                    step += 1;
-                    retry = Some((step, name));
+            let fits = match steps.next() {
+                Some(Step::AnyDepth) if steps.len() == 0 => return true,
+                Some(Step::AnyDepth) => {
+                    retry = Some((steps.clone(), names));
+                    true
                 }
-                (Some(Step::Name { exact, folded }), Some(text))
-                    if if use_folded { folded } else { exact }.matches(text, meter) =>
+                Some(Step::Name { exact, folded }) => {
+                    let glob = if use_folded { folded } else { exact };
+                    names
+                        .next()
+                        .is_some_and(|name| meter.scan(name.len()) && glob.matches(name, meter))
+                }
+                None if names.next().is_none() => return true,
+                None => false,
+            };
+            if !fits {
+                match retry
+                    .as_mut()
+                    .and_then(|(steps, names)| names.next().map(|_| (steps.clone(), *names)))
                 {
-                    step += 1;
-                    name += 1;
+                    Some(again) => (steps, names) = again,
+                    None => return false,
                 }
-                _ => match retry {
-                    Some((after_stars, taken)) if taken < names.len() => {
-                        (step, name) = (after_stars, taken + 1);
-                        retry = Some((step, name));
-                    }
-                    _ => return false,
-                },
             }
         }
         false
@@ -156,7 +138,6 @@ mod tests {
             ("/a/*", "/a/.b", true),
             ("/a/*", "/a", false),
             ("/", "/..", true),
-            ("/a/", "/a", true),
         ] {
             assert_eq!(matches(pattern, path, Reading::Narrow), expected, "{pattern} {path}");
         }

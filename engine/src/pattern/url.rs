@@ -61,7 +61,9 @@ impl UrlPattern {
             path.replace("%2A", r"\*").replace("%2a", r"\*")
         };
         let parse = |names: Vec<String>| PathPattern::from_names(names.iter().map(String::as_str));
-        let lenient = lenient_names(&path.replace(r"\*", "*"));
+        // NUL keeps the place of a literal star while backslashes are taken for slashes.
+        let lenient = lenient_names(&path.replace(r"\*", "\0"));
+        let lenient = lenient.iter().map(|name| name.replace('\0', r"\*")).collect();
         let paths = [parse(strict_names(&path))?, parse(lenient)?];
         Ok(Self {
             scheme: scheme.to_ascii_lowercase(),

@@ -3,6 +3,7 @@
 mod arguments;
 mod constraint;
 mod examples;
+mod operator;
 mod parse;
 mod parse_constraint;
 mod rule;
@@ -10,7 +11,8 @@ mod site;
 mod subject;
 
 use self::arguments::Arguments;
-use self::constraint::{Constraint, Operator};
+use self::constraint::Constraint;
+use self::operator::Operator;
 pub(crate) use self::rule::{Miss, Rule};
 pub use self::site::ScopeError;
 pub(crate) use self::subject::Subject;

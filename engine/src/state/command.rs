@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::Check;
+use super::Matched;
 use crate::json::Object;
 use crate::{Chain, Name, Principal, Role, Scope, Terms};
 
@@ -49,7 +49,7 @@ pub enum Command {
         target: Arc<Chain>,
         reason: Option<String>,
     },
-    Check(Box<Check>),
+    Check(Box<Matched>),
     /// `human` is set when the export holds no other human's entries.
     Export {
         by: KeyHolder,
@@ -130,9 +130,10 @@ impl Command {
             Self::Revoke { by: Actor::Agent(by), target, .. } => {
                 Need::of_chain(target).chain(Need::of_chain(by)).collect()
             }
-            Self::Check(check) => Need::of_chain(&check.chain)
-                .chain(check.service.map(|by| Principal(by.id)))
-                .collect(),
+            Self::Check(matched) => {
+                let service = matched.check.service.map(|by| Principal(by.id));
+                Need::of_chain(&matched.check.chain).chain(service).collect()
+            }
         }
     }
 

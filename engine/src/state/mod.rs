@@ -14,12 +14,12 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-pub use self::check::Check;
+pub use self::check::{Above, Check, Matched, Stale};
 pub use self::command::{Actor, Command, KeyHolder, Need, NewPrincipal, PrincipalPatch};
 pub use self::record::{Applied, Change, Kind, Owner, Record};
 use crate::json::{Json, Object};
 use crate::time::Time;
-use crate::{Link, LinkName, Name, Principal, Reason, Role, Scope};
+use crate::{Name, Principal, Reason, Role, Scope};
 
 /// The mutable facts that commands read.
 #[derive(Clone, Debug)]
@@ -121,16 +121,8 @@ impl State {
         Ok(applied)
     }
 
-    /// The links above every passport of `human`: the policy, then the ceiling.
-    pub fn links_above(&self, human: Uuid) -> Result<Vec<Link<'_>>, Refusal> {
-        let scopes = [
-            (LinkName::Policy, &self.policy),
-            (LinkName::Ceiling, &self.principal(human)?.ceiling),
-        ];
-        Ok(scopes
-            .into_iter()
-            .filter_map(|(name, scope)| Some(Link { name, scope: scope.as_ref()? }))
-            .collect())
+    pub fn above(&self, human: Uuid) -> Result<Above, Refusal> {
+        Ok(Above { policy: self.policy.clone(), ceiling: self.principal(human)?.ceiling.clone() })
     }
 
     fn absorb(&mut self, change: &Change) {

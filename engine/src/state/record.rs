@@ -3,16 +3,19 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::Stale;
 use crate::json::{Json, Object};
 use crate::{Action, Chain, Judgement, Principal, Scope, Verdict};
 
 /// What came of a command.
 #[derive(Debug, Default)]
 pub struct Applied {
-    /// `None` only when a revocation is repeated.
+    /// `None` when a revocation is repeated, or a check is stale.
     pub record: Option<Record>,
     pub change: Option<Change>,
     pub judgement: Option<Judgement>,
+    /// Nothing was decided: the check must be matched again.
+    pub stale: Option<Box<Stale>>,
 }
 
 impl Applied {

@@ -107,7 +107,7 @@ impl Entries {
     fn check_filter(&self, line: &EntryLine) -> Result<(), String> {
         let filter = &self.terms.filter;
         let agent_fits = filter.agent.is_none()
-            || self.terms.withhold.contains("agent")
+            || line.withheld.contains_key("agent")
             || line.details.get("agent").and_then(Json::as_str) == filter.agent.as_deref();
         let is_for_replay =
             self.coverage == Coverage::OneHuman && line.entry.human == Owner::SYSTEM;

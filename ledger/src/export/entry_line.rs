@@ -18,6 +18,7 @@ pub(super) struct EntryLine {
     pub entry: Entry,
     pub leaf_hash: Hash,
     pub details: Object,
+    pub withheld: Object,
     pub proof: Option<Vec<Hash>>,
 }
 
@@ -57,7 +58,7 @@ impl EntryLine {
                 entry.index
             ));
         }
-        Ok(Self { entry, leaf_hash, details, proof })
+        Ok(Self { entry, leaf_hash, details, withheld, proof })
     }
 }
 

@@ -9,7 +9,7 @@ use crate::Filter;
 
 /// Each field that can be withheld, with the fields that would give it away.
 const WITHHOLDABLE: [(&str, &[&str]); 13] = [
-    ("agent", &["reasons"]),
+    ("agent", &["filter", "reasons"]),
     ("args", &["reasons", "resolved"]),
     ("ceiling", &["reasons"]),
     ("context", &[]),

@@ -4,22 +4,23 @@ use sha2::{Digest, Sha256};
 use super::{FORMAT, Terms};
 use crate::details::commitment;
 use crate::jws::{self, MANIFEST};
-use crate::{Hash, LogSigner, Secret};
+use crate::{Checkpoint, Hash, LogSigner, Secret};
 
 /// Makes the lines of an export, each with its newline.
 pub struct Writer {
     terms: Terms,
+    size: u64,
     digest: Sha256,
     count: u64,
 }
 
 impl Writer {
     /// Also returns the header. `checkpoint` is that of the tree which the export's own entry ends.
-    pub fn begin(terms: Terms, checkpoint: String) -> (Self, String) {
+    pub fn begin(terms: Terms, checkpoint: Checkpoint, signer: &LogSigner) -> (Self, String) {
         let mut header = terms.to_object();
         header.insert("format".to_owned(), FORMAT.into());
-        header.insert("checkpoint".to_owned(), checkpoint.into());
-        let mut writer = Self { terms, digest: Sha256::new(), count: 0 };
+        header.insert("checkpoint".to_owned(), checkpoint.sign(signer).into());
+        let mut writer = Self { terms, size: checkpoint.size, digest: Sha256::new(), count: 0 };
         let line = writer.line("header", header);
         (writer, line)
     }
@@ -32,15 +33,20 @@ impl Writer {
         secret: &Secret,
         proof: Option<&[Hash]>,
     ) -> Result<String, serde_json::Error> {
-        let (hidden, shown): (Object, Object) =
-            details.into_iter().partition(|(name, _)| self.terms.withhold.contains(name));
+        let entry: Json = serde_json::from_slice(leaf)?;
+        // The closing entry only repeats the header, and the verifier must see that it does.
+        let is_closing =
+            entry.get("index").and_then(Json::as_u64).map(|index| index + 1) == Some(self.size);
+        let (hidden, shown): (Object, Object) = details
+            .into_iter()
+            .partition(|(name, _)| !is_closing && self.terms.withhold.contains(name));
         let salts =
             Json::object(shown.keys().map(|name| (name, hex::encode(secret.salt(name)).into())));
         let withheld = hidden
             .iter()
             .map(|(name, value)| (name, commitment(&secret.salt(name), value).to_string().into()));
         let members = [
-            ("entry", Some(serde_json::from_slice(leaf)?)),
+            ("entry", Some(entry)),
             ("leaf_hash", Some(Hash::leaf(leaf).to_string().into())),
             ("details", Some(Json::Object(shown))),
             ("salts", Some(salts)),

@@ -2,12 +2,17 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use procura_api::{AuthorizeRequest, Decision};
-use procura_engine::state::{Check, Command};
-use procura_engine::{Action, Judgement, Request, Role};
+use procura_engine::state::{Above, Check, Command, Stale};
+use procura_engine::{Action, Judgement, ReasonCode, Request, Role};
 
 use super::caller::Caller;
 use super::input::Body;
 use super::{ApiError, ApiResult, App, Recorded, Shared};
+
+/// A larger check is matched on another thread, where it holds up nobody's connection.
+const INLINE_BYTES: usize = 4096;
+/// A check is stale only if the policy or ceiling changed since the last try.
+const MAX_TRIES: usize = 4;
 
 /// Check an action
 ///
@@ -47,23 +52,47 @@ pub(super) async fn authorize(
             ));
         }
     };
-    if !app.rate_limit.admits(chain.root().id) {
+    if !app.rate_limit.admits(&chain) {
         app.metrics.rate_limited.inc();
         let detail =
             "too many checks under this root passport; nothing was decided, so wait and ask again";
         return Err(ApiError::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail));
     }
 
-    let check = Check::new(chain, request, context, service);
-    let Recorded { committed, index, receipt } =
-        app.record(Command::Check(Box::new(check))).await?;
-    let (Some(Judgement { verdict, reasons }), Some(index), Some(receipt)) =
-        (committed.judgement, index, receipt)
-    else {
-        return Err(ApiError::unexpected_outcome());
-    };
-    app.metrics.count_decision(verdict);
-    Ok(Json(Decision { decision: verdict, reasons, index, receipt }))
+    let (id, check) = (chain.holder().id, Check { chain, request, context, service });
+    let decision = decide(&app, check, body.len() <= INLINE_BYTES).await?;
+    if decision
+        .reasons
+        .iter()
+        .any(|reason| matches!(reason.code, ReasonCode::Revoked | ReasonCode::Expired))
+    {
+        app.rate_limit.note_ended(id);
+    }
+    app.metrics.count_decision(decision.decision);
+    Ok(Json(decision))
+}
+
+async fn decide(app: &App, mut check: Check, is_small: bool) -> ApiResult<Decision> {
+    let human = check.chain.holder().human;
+    let mut above: Above = app.last_above.get(&human).unwrap_or_default();
+    for _ in 0..MAX_TRIES {
+        let matched = match is_small {
+            true => check.matched(above),
+            false => tokio::task::spawn_blocking(|| check.matched(above))
+                .await
+                .map_err(anyhow::Error::from)?,
+        };
+        let Recorded { committed, index, receipt } = app.record(Command::Check(matched)).await?;
+        match (committed.stale, committed.judgement, index.zip(receipt)) {
+            (Some(stale), ..) => Stale { check, above } = *stale,
+            (_, Some(Judgement { verdict, reasons }), Some((index, receipt))) => {
+                return Ok(Decision { decision: verdict, reasons, index, receipt });
+            }
+            _ => return Err(ApiError::unexpected_outcome()),
+        }
+        app.last_above.insert(human, above.clone());
+    }
+    Err(ApiError::unavailable("the policy keeps changing, and nothing was decided; try again"))
 }
 
 /// An action goes into the leaf, from which nothing can be withheld or redacted.

@@ -73,6 +73,13 @@ pub(super) async fn permitted_filter(
         Some(Owner::SYSTEM) => caller.require(Role::Auditor).map(|()| Some(Owner::System))?,
         asked => caller.human_filter(app, asked).await?.map(Owner::Human),
     };
+    if let Some(Owner::Human(id)) = human
+        && app.chains.by_id(id).await?.is_some()
+    {
+        return Err(ApiError::bad_parameter(
+            "`human` holds a passport's id; give it as `passport`",
+        ));
+    }
     let kinds = Kind::ALL.map(Kind::as_str);
     if let Some(kind) = filter.kind.as_deref().filter(|kind| !kinds.contains(kind)) {
         return Err(ApiError::bad_parameter(format!(

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use anyhow::ensure;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
@@ -7,8 +8,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use procura_api::ExportRequest;
 use procura_engine::state::Command;
 use procura_ledger::export::{Coverage, Terms, Writer};
-use procura_ledger::tree::Tiles;
-use procura_ledger::{Checkpoint, Filter};
+use procura_ledger::tree::{Frontier, Tiles};
+use procura_ledger::{Checkpoint, Filter, Hash};
 
 use super::caller::Member;
 use super::entries::permitted_filter;
@@ -47,9 +48,17 @@ pub(super) async fn export(
     let checkpoint = app.published.checkpoint_at(size).await?;
 
     let coverage = terms.coverage();
-    let (writer, header_line) = Writer::begin(terms, checkpoint.sign(&app.keys.log));
-    let export =
-        Export { app, writer, filter, coverage, checkpoint, tiles: Tiles::default(), start: 0 };
+    let (writer, header_line) = Writer::begin(terms, checkpoint, &app.keys.log);
+    let export = Export {
+        app,
+        writer,
+        filter,
+        coverage,
+        checkpoint,
+        tiles: Tiles::default(),
+        tree: Frontier::default(),
+        start: 0,
+    };
     let chunks = stream::try_unfold(Some(export), async |export| match export {
         Some(export) => export.next_chunk().await.map(Some),
         None => Ok(None),
@@ -68,6 +77,8 @@ struct Export {
     coverage: Coverage,
     checkpoint: Checkpoint,
     tiles: Tiles,
+    /// A full export is checked by rebuilding the tree, which is cheaper than a proof for each entry.
+    tree: Frontier,
     start: u64,
 }
 
@@ -88,7 +99,15 @@ impl Export {
         let mut chunk = String::new();
         for stored in slice.items {
             let proof = match self.coverage {
-                Coverage::Full => None,
+                Coverage::Full => {
+                    ensure!(
+                        stored.has_its_details(),
+                        "entry {} was edited in the database; restore it",
+                        stored.index
+                    );
+                    self.tree.push(Hash::leaf(&stored.leaf));
+                    None
+                }
                 _ => Some(
                     Published::inclusion(&mut db, &mut self.tiles, &stored, self.checkpoint)
                         .await?,
@@ -101,9 +120,11 @@ impl Export {
                 proof.as_deref(),
             )?);
         }
-        Ok(match slice.next {
-            Some(start) => (chunk, Some(Self { start, ..self })),
-            None => (chunk + &self.writer.manifest(&self.app.keys.log), None),
-        })
+        if let Some(start) = slice.next {
+            return Ok((chunk, Some(Self { start, ..self })));
+        }
+        let is_intact = self.coverage != Coverage::Full || self.tree.root() == self.checkpoint.root;
+        ensure!(is_intact, "entries in the database were edited; restore it");
+        Ok((chunk + &self.writer.manifest(&self.app.keys.log), None))
     }
 }

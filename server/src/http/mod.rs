@@ -22,9 +22,11 @@ use axum::extract::State;
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::map_response;
 use axum::response::Response;
-use procura_engine::state::{Command, Need};
+use procura_engine::state::{Above, Command, Need};
+use quick_cache::sync::Cache;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
+use uuid::Uuid;
 
 use self::error::{ApiError, ApiResult};
 pub(crate) use self::rate_limit::RateLimit;
@@ -42,6 +44,8 @@ pub(crate) struct App {
     pub keys: Arc<Keys>,
     pub redactor: Arc<Redactor>,
     pub chains: Chains,
+    /// The policy and ceiling that each human's last check met. Only a guess: the sequencer compares.
+    pub last_above: Cache<Uuid, Above>,
     pub sequencer: Sequencer,
     pub published: Published,
     pub rate_limit: RateLimit,

@@ -8,7 +8,7 @@ use procura_api::{
     ChainLink, IssuedPassport, NewPassport, Page, Passport, PassportQuery, PassportStatus,
     Revocation, RevokeRequest, Warning,
 };
-use procura_engine::state::{Change, Command, Need, Refusal};
+use procura_engine::state::{Above, Change, Command, Need, Refusal};
 use procura_engine::{Chain, Role, Scope, Terms, Widening, find_widenings};
 use uuid::Uuid;
 
@@ -44,7 +44,7 @@ pub(super) async fn issue_passport(
         asked.max_depth,
     )?);
 
-    let mut earlier = above.links_above(human)?;
+    let mut earlier = above.links();
     if let Caller::Agent(parent) = &caller {
         earlier.extend(parent.links());
     }
@@ -52,7 +52,7 @@ pub(super) async fn issue_passport(
         find_widenings(terms.scope(), &earlier).into_iter().map(warning).collect();
     if let Some(first) = warnings.first().filter(|_| !asked.intersect) {
         let detail = format!(
-            "{}. Narrow the rule, or set `intersect` to issue it all the same",
+            "{}. Narrow the rule, or give `intersect` (--intersect) to issue it all the same",
             first.message
         );
         let mut error = ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, TOO_WIDE, detail);
@@ -181,13 +181,13 @@ pub(super) async fn revoke_passport(
     Ok(Json(Revocation { id, status: PassportStatus::Revoked, descendants, index, receipt }))
 }
 
-/// The human behind a new passport, and the state that holds the links above it. A caller that
+/// The human behind a new passport, and the links above it. A caller that
 /// may not issue is turned away here, before its scope is looked at.
 async fn authority_for(
     app: &App,
     caller: &Caller,
     on_behalf_of: Option<&str>,
-) -> ApiResult<(Uuid, procura_engine::state::State)> {
+) -> ApiResult<(Uuid, Above)> {
     match (caller, on_behalf_of) {
         (Caller::Agent(_), Some(_)) => Err(ApiError::forbidden(
             "a passport delegates for its own human; leave `on_behalf_of` out",
@@ -195,7 +195,7 @@ async fn authority_for(
         (Caller::Agent(parent), None) => {
             let state = app.state_with(Need::of_chain(parent).collect()).await?;
             state.may_delegate(parent, Utc::now())?;
-            Ok((parent.holder().human, state))
+            Ok((parent.holder().human, state.above(parent.holder().human)?))
         }
         (Caller::Member(member), _) => {
             let reference = on_behalf_of.unwrap_or(super::caller::ME);
@@ -207,7 +207,7 @@ async fn authority_for(
                 app.state_with(vec![Need::Principal(member.0.id), Need::Principal(human)]).await?;
             match state.may_issue(member.key_holder(), human) {
                 Err(Refusal::NotFound(_)) => Err(unknown_principal(reference)),
-                other => Ok(other.map(|()| (human, state))?),
+                other => Ok((human, other.and_then(|()| state.above(human))?)),
             }
         }
     }

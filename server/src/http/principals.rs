@@ -84,6 +84,11 @@ pub(super) async fn update_principal(
 ) -> ApiResult<Json<Principal>> {
     caller.require(Role::Admin)?;
     let PrincipalPatch { disabled, roles, ceiling } = body.parse(&app)?;
+    if disabled.is_none() && roles.is_none() && ceiling.is_none() {
+        return Err(ApiError::invalid(
+            "there is nothing to change; give `disabled`, `roles` or `ceiling`",
+        ));
+    }
     let patch = state::PrincipalPatch {
         disabled,
         roles: roles.map(|roles| roles.into_iter().collect()),

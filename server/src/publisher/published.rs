@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use procura_ledger::tree::{
     Tiles, consistency_spans, inclusion_spans, verify_consistency, verify_inclusion,
 };
-use procura_ledger::{Checkpoint, Entry, Hash, InclusionProof, details_root};
+use procura_ledger::{Checkpoint, Hash, InclusionProof};
 use tokio::sync::{Notify, watch};
 
 use crate::store::entries::Stored;
@@ -59,14 +59,16 @@ impl Published {
         stored: &Stored,
         under: Checkpoint,
     ) -> Result<Vec<Hash>> {
-        let Stored { index, leaf, secret, details } = stored;
+        let Stored { index, leaf, .. } = stored;
         let spans =
             inclusion_spans(*index, under.size).context("the entry is beyond the checkpoint")?;
         let proof = store::tiles::hashes(db, tiles, &spans).await?;
-        let is_intact = verify_inclusion(Hash::leaf(leaf), *index, under.size, &proof, under.root)
-            && Hash::from_hex(&Entry::from_leaf(leaf)?.details)
-                == Some(details_root(details, secret));
-        ensure!(is_intact, "entry {index} was edited in the database; restore it");
+        let is_included =
+            verify_inclusion(Hash::leaf(leaf), *index, under.size, &proof, under.root);
+        ensure!(
+            is_included && stored.has_its_details(),
+            "entry {index} was edited in the database; restore it"
+        );
         Ok(proof)
     }
 

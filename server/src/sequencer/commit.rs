@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use chrono::Utc;
 use procura_engine::Judgement;
-use procura_engine::state::{Applied, Change, Command, Owner, Record, Refusal, State};
+use procura_engine::state::{Applied, Change, Command, Owner, Record, Refusal, Stale, State};
 use procura_engine::time::Time;
 use procura_ledger::{Sealed, Secret, Tip};
 use uuid::Uuid;
@@ -37,6 +37,7 @@ pub(crate) struct Committed {
     pub entry: Option<(u64, Vec<u8>)>,
     pub change: Option<Change>,
     pub judgement: Option<Judgement>,
+    pub stale: Option<Box<Stale>>,
 }
 
 impl Committer {
@@ -65,7 +66,7 @@ impl Committer {
         let (mut answers, mut entries, mut owners) = (Vec::new(), Vec::new(), HashSet::new());
         for command in commands {
             store::state::load(&mut db, &mut state, command.needs()).await?;
-            let Applied { record, change, judgement } = match state.apply(command, now) {
+            let Applied { record, change, judgement, stale } = match state.apply(command, now) {
                 Ok(applied) => applied,
                 Err(refusal) => {
                     answers.push(Err(refusal));
@@ -82,7 +83,7 @@ impl Committer {
                 entry = Some((sealed.entry.index, sealed.leaf.clone()));
                 entries.push(sealed);
             }
-            answers.push(Ok(Committed { entry, change, judgement }));
+            answers.push(Ok(Committed { entry, change, judgement, stale }));
         }
 
         let chains: Vec<_> = owners

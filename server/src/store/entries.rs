@@ -3,7 +3,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, bail};
 use procura_engine::json::{Json, Object};
 use procura_engine::time::Time;
-use procura_ledger::{Filter, Hash, Sealed, Secret};
+use procura_ledger::{Entry, Filter, Hash, Sealed, Secret, details_root};
 use uuid::Uuid;
 
 use super::{Connection, Listed, Query, Slice, Window, json_of, signed, unsigned};
@@ -16,6 +16,14 @@ pub struct Stored {
     pub leaf: Vec<u8>,
     pub secret: Secret,
     pub details: Object,
+}
+
+impl Stored {
+    /// Whether the details are those that the leaf commits to.
+    pub fn has_its_details(&self) -> bool {
+        let root = details_root(&self.details, &self.secret);
+        Entry::from_leaf(&self.leaf).is_ok_and(|entry| Hash::from_hex(&entry.details) == Some(root))
+    }
 }
 
 /// Which entries to list.

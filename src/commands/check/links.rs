@@ -4,30 +4,22 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use procura_client::{AuthorizeRequest, Json};
+use procura_client::AuthorizeRequest;
+use procura_engine::paths_named;
 
 /// Linux gives up after as many.
 const MAX_LINKS: u32 = 40;
 
 pub fn report(request: &mut AuthorizeRequest) -> Result<()> {
-    if !["fs.read", "fs.write"].iter().any(|name| name.eq_ignore_ascii_case(&request.action)) {
-        return Ok(());
-    }
-    let Some(value) = request.args.get("path") else { return Ok(()) };
-    for written in
-        value.as_array().unwrap_or(std::slice::from_ref(value)).iter().filter_map(Json::as_str)
-    {
-        let path = Path::new(request.cwd.as_deref().unwrap_or_default()).join(written);
+    for path in paths_named(&super::engine_request(request)?) {
         let (mut real, mut links) = (PathBuf::new(), 0);
-        if path.is_absolute() {
-            follow(&mut real, &path, &mut links)
-                .with_context(|| format!("cannot resolve {written}"))?;
-        }
-        if links > 0 && !request.resolved.contains_key(written) {
+        follow(&mut real, Path::new(&path), &mut links)
+            .with_context(|| format!("cannot resolve {path}"))?;
+        if links > 0 {
             let real = real
                 .to_str()
-                .with_context(|| format!("{written} leads to a path that is not UTF-8"))?;
-            request.resolved.insert(written.to_owned(), real.to_owned());
+                .with_context(|| format!("{path} leads to a path that is not UTF-8"))?;
+            request.resolved.entry(path).or_insert_with(|| real.to_owned());
         }
     }
     Ok(())

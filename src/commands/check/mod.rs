@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use procura_client::{AuthorizeRequest, Decision, Json, Verdict};
-use procura_engine::Action;
 use procura_engine::text::excerpt;
+use procura_engine::{Action, Request};
 
 use crate::connect::{Connection, PassportFlag};
 use crate::files;
@@ -68,6 +68,12 @@ impl Check {
         }
         Ok(worst.into())
     }
+}
+
+/// The part of a request that decides.
+pub fn engine_request(request: &AuthorizeRequest) -> Result<Request> {
+    let AuthorizeRequest { action, args, cwd, home, resolved, state, .. } = request.clone();
+    Ok(Request { action: action.try_into()?, args, cwd, home, resolved, state })
 }
 
 /// A decision for people: the verdict, then each reason.

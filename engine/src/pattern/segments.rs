@@ -1,0 +1,55 @@
+use super::fold;
+
+/// An absolute path with nothing left to fold.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Segments {
+    /// Each name after a slash, so the root is empty.
+    exact: String,
+    /// `None` if folding changes nothing.
+    folded: Option<String>,
+}
+
+impl Segments {
+    /// Folds `.`, `..` and empty names away.
+    pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut exact = String::new();
+        for name in names {
+            push_name(&mut exact, name);
+        }
+        let is_plain = exact.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
+        Self { folded: (!is_plain).then(|| fold(&exact)), exact }
+    }
+
+    pub fn text(&self) -> &str {
+        if self.exact.is_empty() { "/" } else { &self.exact }
+    }
+
+    pub(super) fn names(&self, folded: bool) -> Names<'_> {
+        Names(self.folded.as_deref().filter(|_| folded).unwrap_or(&self.exact))
+    }
+}
+
+/// Takes one step from the folded path `reached`.
+pub(crate) fn push_name(reached: &mut String, name: &str) {
+    match name {
+        "" | "." => {}
+        ".." => reached.truncate(reached.rfind('/').unwrap_or(0)),
+        _ => reached.extend(["/", name]),
+    }
+}
+
+/// The names of a path. Copying it keeps a place to return to.
+#[derive(Clone, Copy)]
+pub(super) struct Names<'a>(&'a str);
+
+impl<'a> Iterator for Names<'a> {
+    type Item = &'a str;
+
+    fn next(&mut self) -> Option<&'a str> {
+        let rest = self.0.strip_prefix('/')?;
+        let (name, after) =
+            rest.split_at(rest.bytes().position(|byte| byte == b'/').unwrap_or(rest.len()));
+        self.0 = after;
+        Some(name)
+    }
+}

@@ -1,0 +1,137 @@
+//! One test on one value.
+
+use email_address::{EmailAddress, Options};
+
+use super::Subject;
+use crate::json::{Json, Number};
+use crate::meter::Meter;
+use crate::pattern::{Glob, Match, PathPattern, Reading, UrlPattern, fold};
+use crate::place::Location;
+use crate::text::is_hidden;
+use crate::web_address::host_name;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Operator {
+    /// The values, and the length of their text as the cost of comparing with them.
+    OneOf(Vec<Json>, usize),
+    Min(Number),
+    Max(Number),
+    Glob(Glob),
+    /// Each pattern in lower case, and folded.
+    Email(Vec<(Glob, Glob)>),
+    Path(Vec<PathPattern>),
+    Url(Vec<UrlPattern>),
+}
+
+impl Operator {
+    pub fn matches(&self, value: &Json, reading: Reading, subject: &Subject) -> Match {
+        let meter = subject.meter;
+        let each_file = |test: &dyn Fn(&crate::pattern::Segments) -> Match| {
+            subject.with_locations(value, |locations| {
+                reading.over(locations.iter().map(|location| match location {
+                    Location::Known(path) => test(path),
+                    _ => Match::Maybe,
+                }))
+            })
+        };
+        match (self, value) {
+            (Self::Path(patterns), Json::String(_)) => each_file(&|path| {
+                patterns.iter().any(|pattern| pattern.matches(path, reading, meter)).into()
+            }),
+            (Self::Url(patterns), Json::String(text)) => match &*subject.url(text) {
+                Ok(url) => {
+                    Match::any(patterns.iter().map(|pattern| pattern.matches(url, reading, meter)))
+                }
+                Err(_) => Match::Maybe,
+            },
+            // A file action's path is compared by where it leads, or `..` would get past a glob.
+            (Self::OneOf(..) | Self::Glob(_), Json::String(_)) if subject.is_file => {
+                let as_written =
+                    (reading == Reading::Wide).then(|| self.matches_plain(value, reading, meter));
+                each_file(&|path| self.matches_plain(&path.text().into(), reading, meter))
+                    .max(as_written.unwrap_or(Match::No))
+            }
+            _ => self.matches_plain(value, reading, meter),
+        }
+    }
+
+    /// Why it cannot be known whether `value` matches, if a path or URL is the cause.
+    pub fn doubt(&self, value: &Json, subject: &Subject) -> Option<&'static str> {
+        let text = value.as_str()?;
+        match self {
+            Self::Url(_) => subject
+                .url(text)
+                .as_ref()
+                .as_ref()
+                .map_or_else(|cause| Some(*cause), |url| url.doubt),
+            _ if subject.is_file || matches!(self, Self::Path(_)) => {
+                subject.with_locations(value, |locations| {
+                    locations.iter().find_map(|location| match location {
+                        Location::Known(_) => None,
+                        Location::Unknown(cause) | Location::Invalid(cause) => Some(*cause),
+                    })
+                })
+            }
+            _ => None,
+        }
+    }
+
+    pub fn lists_arrays(&self) -> bool {
+        matches!(self, Self::OneOf(values, _) if values.iter().any(|value| value.as_array().is_some()))
+    }
+
+    pub fn lists_only_arrays(&self) -> bool {
+        matches!(self, Self::OneOf(values, _) if values.iter().all(|value| value.as_array().is_some()))
+    }
+
+    fn matches_plain(&self, value: &Json, reading: Reading, meter: &Meter) -> Match {
+        match (self, value) {
+            (Self::OneOf(_, cost), _) if !meter.spend(*cost) => reading.strictest(),
+            (Self::OneOf(values, _), _) if values.iter().any(|listed| listed.same_value(value)) => {
+                Match::Sure
+            }
+            (Self::OneOf(values, _), _)
+                if values.iter().any(|listed| listed.type_name() == value.type_name()) =>
+            {
+                Match::No
+            }
+            (Self::Min(min), Json::Number(number)) => {
+                (meter.spend(16) && number.compare(min).is_ge()).into()
+            }
+            (Self::Max(max), Json::Number(number)) => {
+                (meter.spend(16) && number.compare(max).is_le()).into()
+            }
+            (Self::Glob(glob), Json::String(text)) => glob.matches(text, meter).into(),
+            (Self::Email(patterns), Json::String(text))
+                if meter.spend(text.len()) && is_one_address(text) =>
+            {
+                let lower = text.to_lowercase();
+                let others =
+                    if reading == Reading::Wide { other_spellings(text) } else { Vec::new() };
+                let matches = |(plain, wide): &(Glob, Glob)| {
+                    plain.matches(&lower, meter)
+                        || others.iter().any(|other| wide.matches(other, meter))
+                };
+                patterns.iter().any(matches).into()
+            }
+            _ => reading.wrong_type(),
+        }
+    }
+}
+
+/// Quoted local parts are legal, but mailers split them in different places.
+fn is_one_address(text: &str) -> bool {
+    let plain = Options::default().without_display_text().without_domain_literal();
+    text.matches('@').count() == 1
+        && !text.contains(|c: char| c == '"' || c.is_whitespace() || is_hidden(c))
+        && EmailAddress::parse_with_options(text, plain).is_ok()
+}
+
+/// The address folded, and with its domain as DNS will see it.
+fn other_spellings(address: &str) -> Vec<String> {
+    let (local, domain) = address.split_once('@').unwrap_or_default();
+    let ascii = host_name(domain).map(|host| host.to_string());
+    let domains =
+        ascii.iter().flat_map(|ascii| [ascii.clone(), url::quirks::domain_to_unicode(ascii)]);
+    domains.chain([domain.to_owned()]).map(|domain| fold(&format!("{local}@{domain}"))).collect()
+}
