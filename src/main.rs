@@ -10,7 +10,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use self::commands::{audit, check, completions, demo, login, passport, policy, principal, serve};
+use self::commands::{
+    audit, check, completions, demo, login, passport, policy, principal, scope, serve,
+};
 use self::connect::Connection;
 use self::output::{Exit, Output};
 
@@ -49,6 +51,8 @@ enum Command {
     Passport(passport::Command),
     Check(check::Check),
     #[command(subcommand)]
+    Scope(scope::Command),
+    #[command(subcommand)]
     Audit(audit::Command),
     #[command(subcommand)]
     Principal(principal::Command),
@@ -80,6 +84,7 @@ async fn run(Cli { command, connection, .. }: Cli, output: Output) -> anyhow::Re
     match command {
         Command::Check(command) => command.run(&connection, output).await,
         Command::Audit(command) => command.run(&connection, output).await,
+        Command::Scope(command) => command.run(output),
         Command::Serve(command) => command.run(&connection, output).await.map(done),
         Command::Demo(command) => command.run(output).await.map(done),
         Command::Passport(command) => command.run(&connection, output).await.map(done),

@@ -164,7 +164,7 @@ pub fn json_text(json: &str) -> String {
     text
 }
 
-fn columns(rows: impl Iterator<Item = Vec<String>>) -> Result<Vec<String>> {
+pub fn columns(rows: impl Iterator<Item = Vec<String>>) -> Result<Vec<String>> {
     let mut table = TabWriter::new(Vec::new());
     for row in rows {
         writeln!(

@@ -1,6 +1,7 @@
 use std::fmt;
 
 use chrono::{DateTime, Utc};
+use procura_engine::Preset;
 use procura_engine::json::Json;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -14,9 +15,16 @@ pub struct NewPassport {
     /// The name of the agent that will hold it.
     #[schema(min_length = 1, max_length = 200, example = "planner")]
     pub agent: String,
-    /// What the agent may do, in the scope language.
-    #[schema(value_type = Object, example = json!({"allow": ["fs.read(/srv/shop/**)"]}))]
-    pub scope: Json,
+    /// What the agent may do, in the scope language. Give this or `preset`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>, example = json!({"allow": ["fs.read(/srv/shop/**)"]}))]
+    pub scope: Option<Json>,
+    /// A ready-made scope for `workspace`. It implies `intersect`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preset: Option<Preset>,
+    /// The absolute path of the directory that the preset is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<String>,
     /// 12 hours by default. A child's expiry is cut to its parent's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(minimum = 1, maximum = 7776000)]
@@ -42,12 +50,28 @@ impl NewPassport {
     pub fn new(agent: impl Into<String>, scope: impl Into<Json>) -> Self {
         Self {
             agent: agent.into(),
-            scope: scope.into(),
+            scope: Some(scope.into()),
+            preset: None,
+            workspace: None,
             ttl_seconds: None,
             max_depth: None,
             purpose: None,
             on_behalf_of: None,
             intersect: false,
+        }
+    }
+
+    /// A passport with a ready-made scope for the directory `workspace`.
+    pub fn with_preset(
+        agent: impl Into<String>,
+        preset: Preset,
+        workspace: impl Into<String>,
+    ) -> Self {
+        Self {
+            scope: None,
+            preset: Some(preset),
+            workspace: Some(workspace.into()),
+            ..Self::new(agent, Json::Null)
         }
     }
 }

@@ -32,7 +32,7 @@ pub use procura_api::{
     PassportStatus, Policy, Principal, PrincipalPatch, Problem, RecordedEntry, Revocation, Warning,
 };
 pub use procura_engine::json::{Json, JsonError, Number};
-pub use procura_engine::{Reason, ReasonCode, Role, Verdict};
+pub use procura_engine::{Preset, Reason, ReasonCode, Role, Verdict};
 pub use procura_ledger::export::{Coverage, Failure, Summary, Verifier};
 pub use procura_ledger::{Entry, KeyError, LogKey, SignatureError};
 pub use transport::{Client, Export};

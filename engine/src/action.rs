@@ -38,6 +38,12 @@ impl TryFrom<String> for Action {
     }
 }
 
+impl From<BuiltIn> for Action {
+    fn from(built_in: BuiltIn) -> Self {
+        Self(built_in.name().to_owned())
+    }
+}
+
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
@@ -49,7 +55,7 @@ pub(crate) fn is_action_char(c: char) -> bool {
 }
 
 /// The actions whose arguments the language understands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum BuiltIn {
     Read,
     Write,

@@ -1,7 +1,7 @@
 use std::cell::Cell;
 
 /// Far above what honest scopes and requests need, and a fraction of a second.
-const STEPS: u64 = 10_000_000;
+const STEPS: u64 = 40_000_000;
 
 /// Bounds the work of matching by counting steps. A clock would make decisions unrepeatable.
 ///

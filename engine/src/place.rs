@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::Request;
 use crate::meter::Meter;
-use crate::pattern::{Segments, push_name};
+use crate::pattern::{Segments, push_name, wildcard};
 
 /// Twice Linux's `PATH_MAX`, to leave room for a `cwd`.
 const MAX_PATH_BYTES: usize = 8192;
@@ -17,6 +17,12 @@ pub(crate) enum Location {
     Unknown(&'static str),
     /// No file has this name.
     Invalid(&'static str),
+}
+
+impl Location {
+    pub fn known(&self) -> Option<&Segments> {
+        if let Self::Known(path) = self { Some(path) } else { None }
+    }
 }
 
 /// Where a request is made: its directories and the links that the caller reported.
@@ -71,8 +77,37 @@ impl Place {
             let Some(spelling) = spellings.get(next) else { break };
             found = self.through_links(spelling, meter);
         }
-        let known = spellings.iter().map(|spelling| Location::Known(segments(spelling)));
-        known.chain(troubles.into_iter().take(1)).collect()
+        let mut all: Vec<Location> =
+            spellings.iter().map(|spelling| Location::Known(segments(spelling))).collect();
+        troubles.extend(
+            all.iter().filter_map(Location::known).flat_map(|set| self.links_among(set, meter)),
+        );
+        troubles.dedup();
+        all.append(&mut troubles);
+        all
+    }
+
+    /// Where the reported links lead that a glob could match.
+    pub fn links_among(&self, set: &Segments, meter: &Meter) -> Vec<Location> {
+        let mut found = Vec::new();
+        let fixed = wildcard::fixed_start(set.text());
+        for (link, targets) in
+            self.links.iter().take_while(|(link, _)| set.is_set() && meter.spend(link.len()))
+        {
+            let is_on_the_way = fixed
+                .strip_prefix(link.as_str())
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+            let link = segments(link);
+            if is_on_the_way || !set.reaches(&link, true, meter) {
+                continue;
+            }
+            let is_whole = set.reaches(&link, false, meter);
+            found.extend(targets.iter().map(|target| match absolute(target, None, meter) {
+                Ok(target) if is_whole => Location::Known(segments(&target)),
+                _ => Location::Unknown("the glob passes through a link"),
+            }));
+        }
+        found
     }
 
     /// A tool may or may not expand `~`, so both readings count.

@@ -1,6 +1,6 @@
 //! Catching a new scope that promises more than the links above it can give.
 
-use crate::effect::{Effects, Target};
+use crate::effect::{Effects, Need, Target};
 use crate::json::Json;
 use crate::meter::Meter;
 use crate::pattern::Match;
@@ -48,11 +48,12 @@ fn widening(
     earlier: &[&Link],
     meter: &Meter,
 ) -> Option<Widening> {
-    let effects = Effects::of(&example, meter);
-    let effect = effects
-        .list
-        .first()
-        .filter(|effect| !matches!(effect.target, Target::Opaque(_) | Target::Malformed(_)))?;
+    let effects = Effects::of(&example, &[], meter);
+    let effect = effects.list.first().filter(|effect| {
+        effect.need == Need::Grant
+            && effect.action == example.action
+            && !matches!(effect.target, Target::Malformed(_))
+    })?;
     let subject = Subject::new(effect, &effects.place, meter);
     rule.grant(&subject).ok()?;
     // A rule that a link repeats word for word is found at once, however long the list.
@@ -60,7 +61,7 @@ fn widening(
         link.scope.granting().any(|theirs| theirs.text == rule.text)
             || link.scope.granting().any(|theirs| theirs.grant(&subject).is_ok())
     };
-    meter.spend(earlier.iter().map(|link| link.scope.allow.len() / 16).sum());
+    meter.spend(earlier.iter().map(|link| link.scope.allow.iter().len() / 16).sum());
     let link = earlier.iter().find(|link| !has_rule(link))?;
     if scope.deny.iter().any(|deny| deny.restrict(&subject) != Match::No) || meter.ran_out() {
         return None;

@@ -8,6 +8,7 @@ pub mod login;
 pub mod passport;
 pub mod policy;
 pub mod principal;
+pub mod scope;
 pub mod serve;
 
 /// For commands that print a list.

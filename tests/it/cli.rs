@@ -139,8 +139,7 @@ fn a_check_follows_symbolic_links() {
 async fn users_text_cannot_steer_the_terminal() {
     let service = Service::start();
     let nasty = "\u{1b}[2J\u{9b}\u{202e}\r\n";
-    let new =
-        json!({"agent": "a", "scope": {"allow": [format!("fs.read(/{nasty}/**)")]}, "purpose": nasty});
+    let new = json!({"agent": "a", "scope": {"allow": [format!("fs.read(/{nasty}/**)")]}, "purpose": nasty});
     let passport = service.call("POST /v1/passports", &service.admin, new).await.identity("token");
     service.read(&passport, nasty).await;
     for line in [

@@ -209,7 +209,7 @@ async fn a_denial_says_what_would_help() {
     let scope = json!({"allow": ["fs.read(/srv/**)", {"action": "pay", "args": {"n": {"max": 5}}}], "deny": ["fs.write(**/.git/**)"]});
     let passport = service.issue(&service.admin, "coder", scope).await;
     for (action, args, expected) in [
-        ("fs.read", json!({"path": "/etc/hosts"}), "Stay within `fs.read(/srv/**)`"),
+        ("fs.read", json!({"path": "/etc/hosts"}), "stay within `fs.read(/srv/**)`"),
         ("fs.read", json!({"path": "a"}), "has no absolute `cwd`"),
         (
             "fs.read",

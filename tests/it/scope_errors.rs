@@ -64,6 +64,10 @@ fn an_error_has_a_place_and_a_fix() {
         (denying("net.fetch(https://a.example/?q=1)"), "never checked"),
         (denying("net.fetch(https://a.example:x)"), "not a port number"),
         (denying("net.fetch(https://)"), "not a host"),
+        (denying("shell.exec(ls | wc)"), "the words of one command"),
+        (denying("shell.exec(echo $HOME)"), "an expansion never matches"),
+        (denying("shell.exec(CI=1 make)"), "`env.set(CI)`"),
+        (denying("shell.exec(echo 'a)"), "no closing '"),
         (denying("two words"), "is not an action"),
         (denying(""), "is not an action"),
     ] {
@@ -75,9 +79,6 @@ fn an_error_has_a_place_and_a_fix() {
 #[test]
 fn what_cannot_be_enforced_is_refused() {
     for scope in [
-        json!({"allow": ["shell.exec(ls *)"]}),
-        json!({"allow": ["shell.exec"]}),
-        json!({"deny": [{"action": "run", "args": {"line": {"command": ["rm *"]}}}]}),
         json!({"budgets": [{"action": "pay", "max": 1}]}),
         json!({"pins": [{"name": "tool", "digest": "sha256:00"}]}),
     ] {

@@ -1,7 +1,7 @@
 use caseless::Caseless;
 use unicode_normalization::UnicodeNormalization;
 
-use super::FILLER;
+use super::{FILLER, wildcard};
 use crate::meter::Meter;
 
 /// Text in which `*` stands for any characters and `\*` for a star.
@@ -29,6 +29,33 @@ impl Glob {
             glob.after_stars.last_mut().unwrap_or(&mut glob.head).push(literal);
         }
         glob
+    }
+
+    /// From text whose only wildcard is [`wildcard::ANY`].
+    pub fn from_set(set: &str) -> Self {
+        let mut parts = set.split(wildcard::ANY).map(str::to_owned);
+        Self { head: parts.next().unwrap_or_default(), after_stars: parts.collect() }
+    }
+
+    pub fn head(&self) -> &str {
+        &self.head
+    }
+
+    pub fn is_anything(&self) -> bool {
+        self.head.is_empty() && self.after_stars == [""]
+    }
+
+    /// Whether it matches some name in `set`.
+    pub fn meets(&self, set: &str, meter: &Meter) -> bool {
+        if !wildcard::is_in(set) {
+            return self.matches(set, meter);
+        }
+        let mut own = self.head.clone();
+        for part in &self.after_stars {
+            own.push(wildcard::ANY);
+            own.push_str(part);
+        }
+        wildcard::overlap(&own, set, meter)
     }
 
     /// The pattern to match against [`fold`]ed text.

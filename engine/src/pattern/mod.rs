@@ -1,10 +1,13 @@
-//! Patterns for text, paths and URLs, and the two ways of reading them.
+//! Patterns for text, paths, URLs and commands, and the two ways of reading them.
 
+mod command;
 mod glob;
 mod path;
 mod segments;
 mod url;
+pub(crate) mod wildcard;
 
+pub(crate) use self::command::CommandPattern;
 pub(crate) use self::glob::{Glob, fold};
 pub(crate) use self::path::PathPattern;
 pub(crate) use self::segments::{Segments, push_name};

@@ -1,4 +1,4 @@
-use super::{FILLER, Glob, Reading, Segments};
+use super::{FILLER, Glob, Match, Reading, Segments, wildcard};
 use crate::meter::Meter;
 use crate::text::excerpt;
 
@@ -34,8 +34,36 @@ impl PathPattern {
         names.map(Step::parse).collect::<Result<_, _>>().map(Self)
     }
 
-    pub fn matches(&self, path: &Segments, reading: Reading, meter: &Meter) -> bool {
-        self.walk(path, false, meter) || (reading == Reading::Wide && self.walk(path, true, meter))
+    /// A set of paths surely matches if all of them do, and restricts *maybe* if some do.
+    pub fn matches(&self, path: &Segments, reading: Reading, meter: &Meter) -> Match {
+        let is_wide = reading == Reading::Wide;
+        if self.covers(path, false, meter) || (is_wide && self.covers(path, true, meter)) {
+            Match::Sure
+        } else if is_wide && path.is_set() && meets(&self.0, path, meter) {
+            Match::Maybe
+        } else {
+            Match::No
+        }
+    }
+
+    /// Whether the pattern takes in all that lies below `directory` or, read widely, names a
+    /// place there. What follows a `**` could be below any directory, and does not count.
+    pub fn matches_below(&self, directory: &Segments, reading: Reading, meter: &Meter) -> Match {
+        meter.scan(directory.text().len());
+        let contents = directory.join(&[&wildcard::ANY.to_string(), wildcard::DEEP_NAME]);
+        let anchored =
+            self.0.split(|step| matches!(step, Step::AnyDepth)).next().unwrap_or_default();
+        match reading {
+            _ if self.covers(&contents, reading == Reading::Wide, meter) => Match::Sure,
+            Reading::Wide if meets(anchored, &contents, meter) => {
+                if directory.is_set() {
+                    Match::Maybe
+                } else {
+                    Match::Sure
+                }
+            }
+            _ => Match::No,
+        }
     }
 
     /// Matching paths of several depths.
@@ -52,7 +80,7 @@ impl PathPattern {
         examples
     }
 
-    fn walk(&self, path: &Segments, use_folded: bool, meter: &Meter) -> bool {
+    fn covers(&self, path: &Segments, use_folded: bool, meter: &Meter) -> bool {
         let (mut steps, mut names) = (self.0.iter(), path.names(use_folded));
         // Only the latest `**` ever needs to take one more name.
         let mut retry = None;
@@ -65,9 +93,11 @@ impl PathPattern {
                 }
                 Some(Step::Name { exact, folded }) => {
                     let glob = if use_folded { folded } else { exact };
-                    names
-                        .next()
-                        .is_some_and(|name| meter.scan(name.len()) && glob.matches(name, meter))
+                    names.next().is_some_and(|name| {
+                        name != wildcard::DEEP_NAME
+                            && meter.scan(name.len())
+                            && glob.matches(name, meter)
+                    })
                 }
                 None if names.next().is_none() => return true,
                 None => false,
@@ -84,6 +114,20 @@ impl PathPattern {
         }
         false
     }
+}
+
+/// Whether some path of the set fits the steps, in any letter case.
+fn meets(steps: &[Step], set: &Segments, meter: &Meter) -> bool {
+    let names: Vec<&str> = set.names(true).collect();
+    let agree = |step: &Step, name: &&str| matches!(step, Step::Name { folded, .. } if folded.meets(name, meter));
+    wildcard::intersect(
+        steps,
+        &names,
+        |step| matches!(step, Step::AnyDepth),
+        |name| *name == wildcard::DEEP_NAME,
+        agree,
+        meter,
+    )
 }
 
 impl Step {
@@ -124,7 +168,7 @@ mod tests {
 
     fn matches(pattern: &str, path: &str, reading: Reading) -> bool {
         let path = Segments::new(path.split('/'));
-        PathPattern::parse(pattern).unwrap().matches(&path, reading, &Meter::new())
+        PathPattern::parse(pattern).unwrap().matches(&path, reading, &Meter::new()) == Match::Sure
     }
 
     #[test]

@@ -1,6 +1,7 @@
-use super::fold;
+use super::{fold, wildcard};
+use crate::meter::Meter;
 
-/// An absolute path with nothing left to fold.
+/// An absolute path with nothing left to fold, or with [`wildcard`]s a set of them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Segments {
     /// Each name after a slash, so the root is empty.
@@ -24,6 +25,30 @@ impl Segments {
         if self.exact.is_empty() { "/" } else { &self.exact }
     }
 
+    pub fn join(&self, names: &[&str]) -> Self {
+        Self::new(self.names(false).chain(names.iter().copied()))
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.folded.is_some() && wildcard::is_in(&self.exact)
+    }
+
+    /// Whether this set holds `path`, or something below it.
+    pub fn reaches(&self, path: &Self, or_below: bool, meter: &Meter) -> bool {
+        let own: Vec<&str> = self.names(false).collect();
+        let other: Vec<&str> =
+            path.names(false).chain(or_below.then_some(wildcard::DEEP_NAME)).collect();
+        let is_deep = |name: &&str| *name == wildcard::DEEP_NAME;
+        wildcard::intersect(
+            &own,
+            &other,
+            is_deep,
+            is_deep,
+            |a, b| wildcard::overlap(a, b, meter),
+            meter,
+        )
+    }
+
     pub(super) fn names(&self, folded: bool) -> Names<'_> {
         Names(self.folded.as_deref().filter(|_| folded).unwrap_or(&self.exact))
     }
@@ -33,6 +58,8 @@ impl Segments {
 pub(crate) fn push_name(reached: &mut String, name: &str) {
     match name {
         "" | "." => {}
+        // After any number of names, `..` could lead anywhere.
+        ".." if reached.ends_with(wildcard::DEEP) => *reached = format!("/{}", wildcard::DEEP),
         ".." => reached.truncate(reached.rfind('/').unwrap_or(0)),
         _ => reached.extend(["/", name]),
     }

@@ -92,7 +92,7 @@ impl UrlPattern {
                 self.paths
                     .iter()
                     .zip(&address.paths)
-                    .map(|(pattern, path)| pattern.matches(path, reading, meter).into()),
+                    .map(|(pattern, path)| pattern.matches(path, reading, meter)),
             ),
             false => Match::No,
         };

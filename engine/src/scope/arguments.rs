@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Constraint, Miss, Subject};
 use crate::json::{Json, Object};
+use crate::meter::Meter;
 use crate::pattern::{Match, Reading};
 
 /// The named arguments as a tree: `a.b` is the member `b` of the member `a`.
@@ -190,4 +191,19 @@ fn restrict_inner(value: &Json, name: &str, constraint: &Constraint, subject: &S
         }
         _ => Match::Maybe,
     }
+}
+
+/// Every value that a dotted name leads to, through arrays too.
+pub(super) fn values_of<'a>(given: &'a Object, name: &str, meter: &Meter) -> Vec<&'a Json> {
+    let mut keys = name.split('.');
+    let mut values: Vec<&Json> = keys.next().and_then(|key| given.get(key)).into_iter().collect();
+    for key in keys {
+        let mut holders = std::mem::take(&mut values);
+        while let Some(holder) = holders.pop().filter(|_| meter.spend(1)) {
+            holders.extend(holder.as_array().into_iter().flatten());
+            values.extend(holder.get(key));
+        }
+    }
+    values.retain(|value| meter.scan(value.to_string().len()));
+    values
 }

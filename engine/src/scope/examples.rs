@@ -4,7 +4,7 @@ use super::{Constraint, Operator, Rule};
 use crate::action::BuiltIn;
 use crate::json::{Json, Object};
 use crate::meter::Meter;
-use crate::pattern::{FILLER, Glob, PathPattern, UrlPattern};
+use crate::pattern::{CommandPattern, FILLER, Glob, PathPattern, UrlPattern};
 use crate::{Action, Request};
 
 const MAX_VALUES: usize = 64;
@@ -13,10 +13,7 @@ const FAR: i64 = 1_000_000_000_000_000;
 impl Rule {
     /// A typical request, then others that differ from it in one argument.
     pub(crate) fn examples<'a>(&'a self, meter: &'a Meter) -> impl Iterator<Item = Request> + 'a {
-        let built_ins = BuiltIn::ALL
-            .into_iter()
-            .filter(|built_in| *built_in != BuiltIn::Exec)
-            .map(BuiltIn::name);
+        let built_ins = BuiltIn::ALL.into_iter().map(BuiltIn::name);
         let mut actions: Vec<String> =
             built_ins.filter(|name| self.action.matches(name, meter)).map(str::to_owned).collect();
         let plain = self.action.example();
@@ -90,6 +87,7 @@ impl Operator {
             Self::Glob(glob) => vec![glob.example().into()],
             Self::Email(patterns) => texts(patterns, |(glob, _)| vec![address_example(glob)]),
             Self::Path(patterns) => texts(patterns, PathPattern::examples),
+            Self::Command(patterns) => texts(patterns, CommandPattern::examples),
             Self::Url(patterns) => texts(patterns, UrlPattern::examples),
         }
     }

@@ -7,6 +7,7 @@ mod operator;
 mod parse;
 mod parse_constraint;
 mod rule;
+mod rules;
 mod site;
 mod subject;
 
@@ -14,19 +15,24 @@ use self::arguments::Arguments;
 use self::constraint::Constraint;
 use self::operator::Operator;
 pub(crate) use self::rule::{Miss, Rule};
+use self::rules::Rules;
 pub use self::site::ScopeError;
 pub(crate) use self::subject::Subject;
-use crate::Verdict;
 use crate::json::Json;
+use crate::meter::Meter;
+use crate::pattern::Glob;
+use crate::{Request, Verdict};
 
 /// A valid scope, ready for matching.
 #[derive(Clone, Debug)]
 pub struct Scope {
     source: Json,
-    pub(crate) allow: Vec<Rule>,
-    pub(crate) ask: Vec<Rule>,
-    pub(crate) deny: Vec<Rule>,
+    pub(crate) allow: Rules,
+    pub(crate) ask: Rules,
+    pub(crate) deny: Rules,
     pub(crate) otherwise: Verdict,
+    /// The arguments that a `command` operator names: the rule's folded action, and the dotted name.
+    line_arguments: Vec<(Glob, String)>,
 }
 
 impl Scope {
@@ -37,6 +43,16 @@ impl Scope {
 
     /// The rules that can grant: `allow`, then `ask`.
     pub(crate) fn granting(&self) -> impl Iterator<Item = &Rule> {
-        self.allow.iter().chain(&self.ask)
+        self.allow.iter().chain(self.ask.iter())
+    }
+
+    /// The request's arguments that this scope takes for shell lines.
+    pub(crate) fn lines_in<'a>(&self, request: &'a Request, meter: &Meter) -> Vec<&'a str> {
+        let action = request.action.as_str().to_ascii_lowercase();
+        let names = self.line_arguments.iter().filter(|(glob, _)| glob.matches(&action, meter));
+        names
+            .flat_map(|(_, name)| arguments::values_of(&request.args, name, meter))
+            .flat_map(Json::strings)
+            .collect()
     }
 }

@@ -3,10 +3,15 @@
 use email_address::{EmailAddress, Options};
 
 use super::Subject;
+use crate::action::BuiltIn;
+use crate::effect::{Reach, Target};
 use crate::json::{Json, Number};
 use crate::meter::Meter;
-use crate::pattern::{Glob, Match, PathPattern, Reading, UrlPattern, fold};
+use crate::pattern::{
+    CommandPattern, Glob, Match, PathPattern, Reading, Segments, UrlPattern, fold,
+};
 use crate::place::Location;
+use crate::shell::{Deed, Invocation};
 use crate::text::is_hidden;
 use crate::web_address::host_name;
 
@@ -21,53 +26,95 @@ pub(crate) enum Operator {
     Email(Vec<(Glob, Glob)>),
     Path(Vec<PathPattern>),
     Url(Vec<UrlPattern>),
+    Command(Vec<CommandPattern>),
 }
 
 impl Operator {
     pub fn matches(&self, value: &Json, reading: Reading, subject: &Subject) -> Match {
         let meter = subject.meter;
-        let each_file = |test: &dyn Fn(&crate::pattern::Segments) -> Match| {
+        let each_file = |test: &dyn Fn(&Segments) -> Match| {
             subject.with_locations(value, |locations| {
-                reading.over(locations.iter().map(|location| match location {
-                    Location::Known(path) => test(path),
-                    _ => Match::Maybe,
-                }))
+                reading.over(
+                    locations.iter().map(|location| location.known().map_or(Match::Maybe, test)),
+                )
             })
         };
-        match (self, value) {
-            (Self::Path(patterns), Json::String(_)) => each_file(&|path| {
-                patterns.iter().any(|pattern| pattern.matches(path, reading, meter)).into()
-            }),
-            (Self::Url(patterns), Json::String(text)) => match &*subject.url(text) {
+        match (self, value, subject.target(value)) {
+            (Self::Command(patterns), Json::String(line), target) => match target {
+                Target::Command(command) => {
+                    matches_command(patterns, Some(command), reading, meter)
+                }
+                Target::Unknown(_) => matches_command(patterns, None, reading, meter),
+                // Its commands are judged one by one, so it neither needs a pattern nor meets one.
+                Target::Line => (reading == Reading::Narrow).into(),
+                _ => reading.over(subject.line(line).iter().filter_map(|step| match &step.deed {
+                    Deed::Run(command) => {
+                        Some(matches_command(patterns, Some(command), reading, meter))
+                    }
+                    Deed::Unknown(BuiltIn::Exec, _) | Deed::Malformed(_) => {
+                        Some(matches_command(patterns, None, reading, meter))
+                    }
+                    _ => None,
+                })),
+            },
+            (_, _, Target::Unknown(_)) => Match::Maybe,
+            (_, _, Target::Command(command))
+                if command.words.iter().any(|word| word.as_literal().is_none()) =>
+            {
+                Match::Maybe
+            }
+            (Self::Path(patterns), Json::String(_), target) => {
+                let reach = if let Target::File(_, reach) = target { *reach } else { Reach::Name };
+                each_file(&|path| {
+                    Match::any(
+                        patterns
+                            .iter()
+                            .map(|pattern| matches_path(pattern, path, reach, reading, meter)),
+                    )
+                })
+            }
+            (Self::Url(patterns), Json::String(text), _) => match &*subject.url(text) {
                 Ok(url) => {
                     Match::any(patterns.iter().map(|pattern| pattern.matches(url, reading, meter)))
                 }
                 Err(_) => Match::Maybe,
             },
             // A file action's path is compared by where it leads, or `..` would get past a glob.
-            (Self::OneOf(..) | Self::Glob(_), Json::String(_)) if subject.is_file => {
+            (Self::OneOf(..) | Self::Glob(_), Json::String(_), _) if subject.is_file() => {
                 let as_written =
                     (reading == Reading::Wide).then(|| self.matches_plain(value, reading, meter));
-                each_file(&|path| self.matches_plain(&path.text().into(), reading, meter))
-                    .max(as_written.unwrap_or(Match::No))
+                let as_folded = |path: &Segments| {
+                    if path.is_set() {
+                        Match::Maybe
+                    } else {
+                        self.matches_plain(&path.text().into(), reading, meter)
+                    }
+                };
+                each_file(&as_folded).max(as_written.unwrap_or(Match::No))
             }
             _ => self.matches_plain(value, reading, meter),
         }
     }
 
-    /// Why it cannot be known whether `value` matches, if a path or URL is the cause.
+    /// Why it cannot be known whether `value` matches, unless its type is the cause.
     pub fn doubt(&self, value: &Json, subject: &Subject) -> Option<&'static str> {
         let text = value.as_str()?;
-        match self {
-            Self::Url(_) => subject
+        match (self, subject.target(value)) {
+            (_, Target::Unknown(cause)) => Some(cause),
+            (Self::Command(_), _) | (_, Target::Command(_)) => {
+                Some("some of its words are not written out in full")
+            }
+            (Self::Url(_), _) => subject
                 .url(text)
                 .as_ref()
                 .as_ref()
                 .map_or_else(|cause| Some(*cause), |url| url.doubt),
-            _ if subject.is_file || matches!(self, Self::Path(_)) => {
+            _ if subject.is_file() || matches!(self, Self::Path(_)) => {
                 subject.with_locations(value, |locations| {
                     locations.iter().find_map(|location| match location {
-                        Location::Known(_) => None,
+                        Location::Known(path) => path
+                            .is_set()
+                            .then_some("it stands for many paths, and could match that one"),
                         Location::Unknown(cause) | Location::Invalid(cause) => Some(*cause),
                     })
                 })
@@ -116,6 +163,40 @@ impl Operator {
             }
             _ => reading.wrong_type(),
         }
+    }
+}
+
+/// `None` is a command that cannot be seen.
+fn matches_command(
+    patterns: &[CommandPattern],
+    command: Option<&Invocation>,
+    reading: Reading,
+    meter: &Meter,
+) -> Match {
+    match command {
+        _ if !meter.spend(patterns.len()) => reading.strictest(),
+        Some(command) if command.is_plain && reading == Reading::Narrow => Match::Sure,
+        Some(command) => {
+            Match::any(patterns.iter().map(|pattern| pattern.matches(command, reading, meter)))
+        }
+        None if patterns.iter().any(CommandPattern::is_everything) => Match::Sure,
+        None => Match::Maybe,
+    }
+}
+
+fn matches_path(
+    pattern: &PathPattern,
+    path: &Segments,
+    reach: Reach,
+    reading: Reading,
+    meter: &Meter,
+) -> Match {
+    match (reach, reading) {
+        (Reach::Name, _) | (Reach::Tree, Reading::Narrow) => pattern.matches(path, reading, meter),
+        (Reach::Tree, Reading::Wide) => {
+            pattern.matches(path, reading, meter).max(pattern.matches_below(path, reading, meter))
+        }
+        (Reach::Contents, _) => pattern.matches_below(path, reading, meter),
     }
 }
 

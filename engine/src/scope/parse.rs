@@ -2,7 +2,7 @@
 
 use super::parse_constraint::{parse_constraint, pattern_operator};
 use super::site::Site;
-use super::{Arguments, Constraint, Rule, Scope, ScopeError};
+use super::{Arguments, Constraint, Rule, Rules, Scope, ScopeError};
 use crate::Verdict;
 use crate::action::{BuiltIn, MAX_ACTION_CHARS, is_action_char};
 use crate::json::{Json, MAX_DEPTH};
@@ -12,7 +12,6 @@ use crate::text::{excerpt, spelling_advice};
 const MAX_RULES: usize = 2000;
 const KEYS: [&str; 6] = ["allow", "ask", "deny", "otherwise", "budgets", "pins"];
 const A_RULE: &str = "a rule such as \"fs.read(/srv/**)\" or {\"action\": …, \"args\": …}";
-pub(super) const NO_COMMANDS: &str = "this version cannot check shell commands; remove the rule";
 
 impl Scope {
     pub fn parse(source: Json) -> Result<Self, ScopeError> {
@@ -34,7 +33,14 @@ impl Scope {
         let allow = reader.list(site.get("allow"))?;
         let ask = reader.list(site.get("ask"))?;
         let deny = reader.list(site.get("deny"))?;
-        Ok(Self { source, allow, ask, deny, otherwise })
+        let mut line_arguments = Vec::new();
+        allow
+            .iter()
+            .chain(&ask)
+            .chain(&deny)
+            .for_each(|rule| rule.add_line_arguments(&mut line_arguments));
+        let [allow, ask, deny] = [allow, ask, deny].map(Rules::new);
+        Ok(Self { source, allow, ask, deny, otherwise, line_arguments })
     }
 }
 
@@ -148,9 +154,6 @@ fn bare_rule(action: &str) -> Result<Rule, String> {
             "`{}` is not an action: use 1 to 200 of A-Z a-z 0-9 _ . : / - and `*`",
             excerpt(action)
         ));
-    }
-    if BuiltIn::named(action) == Some(BuiltIn::Exec) {
-        return Err(NO_COMMANDS.to_owned());
     }
     let action = Glob::new(action);
     Ok(Rule {

@@ -1,11 +1,10 @@
 //! From JSON to the [`Constraint`] on one argument.
 
-use super::parse::NO_COMMANDS;
 use super::site::Site;
 use super::{Constraint, Operator, ScopeError};
 use crate::action::BuiltIn;
 use crate::json::{Json, Number};
-use crate::pattern::{Glob, PathPattern, UrlPattern};
+use crate::pattern::{CommandPattern, Glob, PathPattern, UrlPattern};
 
 const OPERATORS: [&str; 12] = [
     "equals",
@@ -62,7 +61,7 @@ pub(super) fn pattern_operator(built_in: BuiltIn, pattern: &str) -> Result<Opera
         BuiltIn::Read | BuiltIn::Write => Operator::Path(vec![PathPattern::parse(pattern)?]),
         BuiltIn::Fetch => Operator::Url(vec![UrlPattern::parse(pattern)?]),
         BuiltIn::SetEnv => Operator::Glob(Glob::new(pattern)),
-        BuiltIn::Exec => return Err(NO_COMMANDS.to_owned()),
+        BuiltIn::Exec => Operator::Command(vec![CommandPattern::parse(pattern)?]),
     })
 }
 
@@ -80,7 +79,7 @@ fn operator(key: &str, operand: &Site) -> Result<Operator, ScopeError> {
         "email" => Operator::Email(patterns(operand, email_pattern)?),
         "path" => Operator::Path(patterns(operand, PathPattern::parse)?),
         "url" => Operator::Url(patterns(operand, UrlPattern::parse)?),
-        _ => return Err(operand.error(NO_COMMANDS)),
+        _ => Operator::Command(patterns(operand, CommandPattern::parse)?),
     })
 }
 

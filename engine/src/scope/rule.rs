@@ -1,4 +1,5 @@
-use super::{Arguments, Constraint, Subject};
+use super::{Arguments, Constraint, Operator, Subject};
+use crate::action::BuiltIn;
 use crate::json::Json;
 use crate::pattern::{Glob, Match};
 use crate::text::excerpt;
@@ -25,6 +26,7 @@ pub(crate) enum Miss<'a> {
     Unnamed(&'a str),
     DottedKey(&'a str),
     Excepted(&'a Rule),
+    MaybeExcepted(&'a Rule),
     Unknown(&'a Constraint, &'a Json),
 }
 
@@ -37,10 +39,11 @@ impl Rule {
         if let Some(args) = &self.args {
             args.grant(&subject.effect.args, self.allows_other_args, subject)?;
         }
-        match self.exceptions.iter().find(|exception| exception.restrict(subject) != Match::No) {
-            Some(exception) => Err(Miss::Excepted(exception)),
-            None => Ok(()),
-        }
+        self.exceptions.iter().try_for_each(|exception| match exception.restrict(subject) {
+            Match::No => Ok(()),
+            Match::Maybe => Err(Miss::MaybeExcepted(exception)),
+            Match::Sure => Err(Miss::Excepted(exception)),
+        })
     }
 
     /// The wide reading.
@@ -60,6 +63,24 @@ impl Rule {
         found
     }
 
+    /// Adds the arguments that it, or an exception, takes for shell lines. That of `shell.exec`
+    /// is one without being named.
+    pub fn add_line_arguments(&self, all: &mut Vec<(Glob, String)>) {
+        for (name, constraint) in self.args.iter().flat_map(Arguments::constraints) {
+            let named = (self.folded_action.clone(), name.to_owned());
+            let is_implied =
+                name == BuiltIn::Exec.subject() && named.0 == Glob::new(BuiltIn::Exec.name());
+            let takes_line = constraint
+                .operators
+                .iter()
+                .any(|operator| matches!(operator, Operator::Command(_)));
+            if takes_line && !is_implied && all.last() != Some(&named) {
+                all.push(named);
+            }
+        }
+        self.exceptions.iter().for_each(|exception| exception.add_line_arguments(all));
+    }
+
     /// Why the wide reading is a *maybe*.
     pub fn doubt(&self, subject: &Subject) -> &'static str {
         self.args.as_ref().and_then(|args| args.doubt(&subject.effect.args, subject)).unwrap_or(
@@ -77,7 +98,7 @@ impl Miss<'_> {
             Self::Missing(_) => 2,
             Self::Unnamed(_) | Self::DottedKey(_) => 3,
             Self::Excepted(_) => 4,
-            Self::Unknown(..) => 5,
+            Self::Unknown(..) | Self::MaybeExcepted(_) => 5,
         }
     }
 
@@ -101,6 +122,11 @@ impl Miss<'_> {
                 format!("the key `{}` holds a dot, so send it as nested objects", excerpt(key))
             }
             Self::Excepted(exception) => format!("it excepts `{}`", excerpt(&exception.text)),
+            Self::MaybeExcepted(exception) => format!(
+                "it might be the exception `{}`: {}",
+                excerpt(&exception.text),
+                exception.doubt(subject)
+            ),
             Self::Unknown(constraint, value) => constraint
                 .doubt(value, subject)
                 .unwrap_or("a value cannot be known beforehand")

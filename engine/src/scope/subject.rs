@@ -7,20 +7,22 @@ use crate::effect::{Effect, Target};
 use crate::json::Json;
 use crate::meter::Meter;
 use crate::place::{Location, Place};
+use crate::shell::{self, Step};
 use crate::web_address::WebAddress;
 
 type Memo<T> = RefCell<BTreeMap<String, Rc<T>>>;
 
-/// One effect while rules are matched against it. Only a rule can say that an argument is a path
-/// or a URL, so those are parsed on first use, and once for all rules.
+/// One effect while rules are matched against it. Only a rule can say that an argument is a path,
+/// a URL or a shell line, so those are parsed on first use, and once for all rules.
 pub(crate) struct Subject<'a> {
     pub effect: &'a Effect,
     pub folded_action: String,
-    pub is_file: bool,
+    pub built_in: Option<BuiltIn>,
     pub meter: &'a Meter,
     place: &'a Place,
     argument: Option<&'a Json>,
     paths: Memo<Vec<Location>>,
+    lines: Memo<Vec<Step>>,
     urls: Memo<Result<WebAddress, &'static str>>,
 }
 
@@ -29,11 +31,12 @@ impl<'a> Subject<'a> {
         Self {
             effect,
             folded_action: effect.action.as_str().to_ascii_lowercase(),
-            is_file: matches!(effect.built_in(), Some(BuiltIn::Read | BuiltIn::Write)),
+            built_in: effect.built_in(),
             meter,
             place,
             argument: effect.subject(),
             paths: Memo::default(),
+            lines: Memo::default(),
             urls: Memo::default(),
         }
     }
@@ -46,13 +49,21 @@ impl<'a> Subject<'a> {
 
     /// Calls `then` with every file that the string `value` may be.
     pub fn with_locations<T>(&self, value: &Json, then: impl FnOnce(&[Location]) -> T) -> T {
-        if let Target::File(location) = self.target(value) {
+        if let Target::File(location, _) = self.target(value) {
             return then(std::slice::from_ref(location));
         }
         let path = value.as_str().unwrap_or_default();
         then(&self.remembered(&self.paths, path, || {
             self.place.locate(path, self.place.cwd.as_deref(), self.meter)
         }))
+    }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self.built_in, Some(BuiltIn::Read | BuiltIn::Write))
+    }
+
+    pub fn line(&self, text: &str) -> Rc<Vec<Step>> {
+        self.remembered(&self.lines, text, || shell::analyse(text, self.place, self.meter))
     }
 
     pub fn url(&self, text: &str) -> Rc<Result<WebAddress, &'static str>> {

@@ -36,10 +36,17 @@ pub(super) async fn issue_passport(
     let (human, above) = authority_for(&app, &caller, asked.on_behalf_of.as_deref()).await?;
     let agent = asked.agent.try_into().map_err(ApiError::invalid)?;
     let purpose = note("purpose", asked.purpose)?;
+    let source = match (asked.scope, asked.preset, asked.workspace) {
+        (Some(scope), None, None) => scope,
+        (None, Some(preset), Some(workspace)) => {
+            preset.scope(&workspace).map_err(ApiError::invalid)?
+        }
+        _ => return Err(ApiError::invalid("give either `scope`, or `preset` with `workspace`")),
+    };
     let terms = Box::new(Terms::new(
         agent,
         purpose,
-        Scope::parse(asked.scope)?,
+        Scope::parse(source)?,
         asked.ttl_seconds,
         asked.max_depth,
     )?);
@@ -50,7 +57,7 @@ pub(super) async fn issue_passport(
     }
     let warnings: Vec<Warning> =
         find_widenings(terms.scope(), &earlier).into_iter().map(warning).collect();
-    if let Some(first) = warnings.first().filter(|_| !asked.intersect) {
+    if let Some(first) = warnings.first().filter(|_| !asked.intersect && asked.preset.is_none()) {
         let detail = format!(
             "{}. Narrow the rule, or give `intersect` (--intersect) to issue it all the same",
             first.message

@@ -8,6 +8,7 @@ use procura_client::{AuthorizeRequest, Decision, Json, Verdict};
 use procura_engine::text::excerpt;
 use procura_engine::{Action, Request};
 
+pub use self::words::request as request_from;
 use crate::connect::{Connection, PassportFlag};
 use crate::files;
 use crate::output::{Exit, Output};
@@ -20,6 +21,7 @@ use crate::output::{Exit, Output};
 #[command(after_help = "\
 Examples:
   procura check --passport-file reader.passport fs.read path=src/main.rs
+  procura check shell.exec 'command=cargo test 2>&1 | tail'
   procura check net.fetch url=https://docs.rs/axum method=GET
   procura check payments.refund amount=40 currency=EUR 'order.id=\"1007\"'
   procura check --requests examples/requests.jsonl")]
@@ -34,9 +36,8 @@ pub struct Check {
     /// Check each request in this file of JSON lines, and exit with the worst verdict
     #[arg(long, value_name = "FILE", conflicts_with = "action")]
     requests: Option<PathBuf>,
-    /// The directory that relative paths start from [default: the current one]
-    #[arg(long, value_name = "DIR")]
-    cwd: Option<PathBuf>,
+    #[command(flatten)]
+    surroundings: Surroundings,
     /// JSON to record with the check; it never decides
     #[arg(long, value_name = "JSON")]
     context: Option<Json>,
@@ -44,24 +45,36 @@ pub struct Check {
     passport: PassportFlag,
 }
 
+#[derive(clap::Args)]
+pub struct Surroundings {
+    /// The directory that relative paths start from [default: the current one]
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+}
+
+impl Surroundings {
+    /// Adds what only this machine knows, unless the request says it already.
+    pub fn describe_in(&self, request: &mut AuthorizeRequest) -> Result<()> {
+        let text = |path: PathBuf| path.into_os_string().into_string().ok();
+        let cwd = std::path::absolute(self.cwd.as_deref().unwrap_or(Path::new(".")))
+            .context("cannot find the current directory; give --cwd")?;
+        request.cwd = request.cwd.take().or_else(|| text(cwd));
+        request.home = request.home.take().or_else(|| std::env::home_dir().and_then(text));
+        links::report(request)
+    }
+}
+
 impl Check {
     pub async fn run(self, connection: &Connection, output: Output) -> Result<Exit> {
         let requests = match &self.requests {
             Some(path) => read_requests(path)?,
-            None => vec![words::request(self.action.unwrap_or_default(), &self.args)?],
+            None => vec![request_from(self.action.unwrap_or_default(), &self.args)?],
         };
         let client = connection.as_agent(&self.passport)?;
-        let text = |path: PathBuf| path.into_os_string().into_string().ok();
-        let cwd = text(
-            std::path::absolute(self.cwd.unwrap_or_else(|| ".".into()))
-                .context("cannot find the current directory; give --cwd")?,
-        );
         let mut worst = Verdict::Allow;
         for mut request in requests {
-            request.cwd = request.cwd.or_else(|| cwd.clone());
-            request.home = request.home.or_else(|| std::env::home_dir().and_then(text));
             request.context = request.context.or_else(|| self.context.clone());
-            links::report(&mut request)?;
+            self.surroundings.describe_in(&mut request)?;
             let decision = client.authorize(&request).await?;
             output.result(&decision, describe(&request, &decision))?;
             worst = worst.max(decision.decision);

@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use procura_client::{Client, Json, NewPassport};
+use procura_client::{Client, Json, NewPassport, Preset};
 
+use crate::commands::scope::workspace_of;
 use crate::files::{Destination, read_scope};
 use crate::output::{self, Output};
 use crate::values;
@@ -16,6 +17,12 @@ pub struct Terms {
     /// What it may do: a scope in JSON or TOML, or - for standard input
     #[arg(long, value_name = "FILE", group = "authority", conflicts_with_all = ["allow", "ask", "deny"])]
     scope: Option<PathBuf>,
+    /// A ready-made scope: read-only, ci or coding
+    #[arg(long, value_name = "NAME", group = "authority", conflicts_with_all = ["scope", "allow", "ask", "deny"])]
+    preset: Option<Preset>,
+    /// The directory that the preset is for [default: the current one]
+    #[arg(long, value_name = "DIR", requires = "preset", conflicts_with_all = ["scope", "allow", "ask"])]
+    workspace: Option<PathBuf>,
     /// An allow rule, in place of a scope file; repeat for more
     #[arg(long, value_name = "RULE", group = "authority")]
     allow: Vec<String>,
@@ -49,20 +56,21 @@ impl Terms {
         on_behalf_of: Option<String>,
         output: Output,
     ) -> Result<()> {
-        let scope = match &self.scope {
-            Some(path) => read_scope(path)?,
-            None => {
+        let mut new = match (self.preset, &self.scope) {
+            (Some(preset), _) => {
+                NewPassport::with_preset(self.agent, preset, workspace_of(self.workspace)?)
+            }
+            (_, Some(path)) => NewPassport::new(self.agent, read_scope(path)?),
+            _ => {
                 let lists = [("allow", self.allow), ("ask", self.ask), ("deny", self.deny)];
-                Json::object(
-                    lists
-                        .into_iter()
-                        .filter(|(_, rules)| !rules.is_empty())
-                        .map(|(key, rules)| (key, rules.into_iter().collect())),
+                let given = lists.into_iter().filter(|(_, rules)| !rules.is_empty());
+                NewPassport::new(
+                    self.agent,
+                    Json::object(given.map(|(key, rules)| (key, rules.into_iter().collect()))),
                 )
             }
         };
         let file = self.output.as_deref().map(Destination::open).transpose()?;
-        let mut new = NewPassport::new(self.agent, scope);
         (new.ttl_seconds, new.max_depth, new.purpose) = (self.ttl, self.max_depth, self.purpose);
         (new.intersect, new.on_behalf_of) = (self.intersect, on_behalf_of);
 

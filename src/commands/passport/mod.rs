@@ -17,6 +17,7 @@ pub enum Command {
     /// Issue a passport to an agent, and print its token
     #[command(after_help = "\
 Examples:
+  procura passport issue --agent coder --preset coding --output ~/coder.passport
   procura passport issue --agent planner --scope examples/planner.json --ttl 8h --output planner.passport
   export PROCURA_PASSPORT=$(procura passport issue --agent reader --allow 'fs.read(/srv/shop/**)')")]
     Issue {

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 pub use command::{Ran, procura, run};
 use procura_client::{Failure, LogKey, Summary, Verifier};
-use serde_json::Value;
+use procura_engine::{Judgement, Link, LinkName, Request, Scope, judge};
+use serde_json::{Value, json};
 pub use service::{Identity, Service};
 
 pub fn repo(path: &str) -> PathBuf {
@@ -47,4 +48,14 @@ pub fn verify(key: &LogKey, export: &str) -> Result<Summary, Failure> {
 
 pub fn json_lines(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+pub fn line_request(line: &str, cwd: &str) -> Request {
+    let request =
+        json!({"action": "shell.exec", "args": {"command": line}, "cwd": cwd, "home": "/home/ada"});
+    serde_json::from_str(&request.to_string()).unwrap()
+}
+
+pub fn decide_line(scope: &Scope, line: &str, cwd: &str) -> Judgement {
+    judge(&line_request(line, cwd), &[Link { name: LinkName::Trial, scope }])
 }

@@ -1,0 +1,165 @@
+//! The verdict of a list of links on a request.
+
+mod wording;
+
+use std::fmt;
+
+use serde::Serialize;
+use uuid::Uuid;
+
+use crate::effect::{Effect, Effects, Need, Target};
+use crate::meter::Meter;
+use crate::pattern::Match;
+use crate::scope::{Rule, Subject};
+use crate::{Judgement, Name, Reason, ReasonCode, Request, Scope, Verdict};
+
+/// A scope that has a say in a decision.
+#[derive(Clone, Copy, Debug)]
+pub struct Link<'a> {
+    pub name: LinkName<'a>,
+    pub scope: &'a Scope,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum LinkName<'a> {
+    Policy,
+    Ceiling,
+    Passport {
+        id: Uuid,
+        agent: &'a Name,
+    },
+    /// A scope that is being tried by itself.
+    Trial,
+}
+
+/// One effect of a request, and what the links make of it.
+#[derive(Clone, Debug, Serialize)]
+pub struct EffectVerdict {
+    pub action: String,
+    /// The path, URL, command or variable. `None` if the action has none, or it is not known.
+    pub target: Option<String>,
+    /// The part of a shell line that has this effect.
+    pub source: Option<String>,
+    pub verdict: Verdict,
+}
+
+/// The worst verdict over every effect and every link.
+pub fn judge(request: &Request, links: &[Link]) -> Judgement {
+    judge_each(request, links, |_, _| {})
+}
+
+/// [`judge`], with the verdict on each effect that needs a rule or meets one.
+pub fn explain(request: &Request, links: &[Link]) -> (Judgement, Vec<EffectVerdict>) {
+    let mut verdicts = Vec::new();
+    let judgement = judge_each(request, links, |effect, verdict| {
+        if effect.need == Need::Grant || verdict != Verdict::Allow {
+            let (action, source) =
+                (effect.action.to_string(), effect.quote.as_deref().map(str::to_owned));
+            verdicts.push(EffectVerdict { action, target: effect.shown_target(), source, verdict });
+        }
+    });
+    (judgement, verdicts)
+}
+
+fn judge_each(
+    request: &Request,
+    links: &[Link],
+    mut report: impl FnMut(&Effect, Verdict),
+) -> Judgement {
+    let meter = Meter::new();
+    let effects = Effects::of(request, links, &meter);
+    let mut judgement = Judgement::allow();
+    let mut last_unknown = None;
+    for effect in effects.list.iter().take_while(|_| !meter.ran_out()) {
+        if let Target::Malformed(cause) = &effect.target {
+            let message = format!("{} is denied: {cause}. Correct the request.", effect.describe());
+            judgement.add(Verdict::Deny, || Reason::new(ReasonCode::Unparseable, message));
+            report(effect, Verdict::Deny);
+            continue;
+        }
+        let subject = Subject::new(effect, &effects.place, &meter);
+        let mut worst = Verdict::Allow;
+        for link in links {
+            let Some(finding) = Finding::of(link.scope, &subject) else { continue };
+            let verdict = finding.verdict(link.scope);
+            worst = worst.max(verdict);
+            // One doubt about a command is several effects, and deserves one reason.
+            let doubt =
+                matches!(effect.target, Target::Unknown(_)).then_some((&effect.quote, verdict));
+            if doubt.is_none() || std::mem::replace(&mut last_unknown, doubt) != doubt {
+                judgement.add(verdict, || wording::reason(&finding, link, &subject));
+            }
+        }
+        report(effect, worst);
+    }
+    if meter.ran_out() {
+        let message =
+            "the request is too large to check against these scopes. Split it into smaller ones.";
+        return Judgement::deny(Reason::new(ReasonCode::Uncertain, message.to_owned()));
+    }
+    judgement
+}
+
+/// Why one scope does not allow one effect.
+enum Finding<'a> {
+    Denied(&'a Rule),
+    MaybeDenied(&'a Rule),
+    Asks(&'a Rule),
+    NotGranted,
+}
+
+impl<'a> Finding<'a> {
+    fn of(scope: &'a Scope, subject: &Subject) -> Option<Self> {
+        let mut doubted = None;
+        for rule in scope.deny.matching(subject) {
+            match rule.restrict(subject) {
+                Match::Sure => return Some(Self::Denied(rule)),
+                Match::Maybe => doubted = doubted.or(Some(rule)),
+                Match::No => {}
+            }
+        }
+        let grants = |rule: &&Rule| rule.grant(subject).is_ok();
+        match (subject.effect.need, doubted) {
+            (Need::NoSureDenial, _) => return None,
+            (_, Some(rule)) => return Some(Self::MaybeDenied(rule)),
+            (Need::Grant, _) if !scope.allow.matching(subject).any(|rule| grants(&rule)) => {
+                return Some(
+                    scope.ask.matching(subject).find(grants).map_or(Self::NotGranted, Self::Asks),
+                );
+            }
+            _ => {}
+        }
+        scope.ask.matching(subject).find(|rule| rule.restrict(subject) != Match::No).map(Self::Asks)
+    }
+
+    fn verdict(&self, scope: &Scope) -> Verdict {
+        match self {
+            Self::Denied(_) => Verdict::Deny,
+            Self::Asks(_) => Verdict::Ask,
+            Self::MaybeDenied(_) | Self::NotGranted => scope.otherwise,
+        }
+    }
+}
+
+impl LinkName<'_> {
+    /// What goes in the `link` of a reason.
+    pub fn id(&self) -> String {
+        match self {
+            Self::Policy => "policy".to_owned(),
+            Self::Ceiling => "ceiling".to_owned(),
+            Self::Passport { id, .. } => id.to_string(),
+            Self::Trial => "scope".to_owned(),
+        }
+    }
+}
+
+impl fmt::Display for LinkName<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Policy => f.write_str("the organisation's policy"),
+            Self::Ceiling => f.write_str("the human's ceiling"),
+            Self::Passport { agent, .. } => write!(f, "the passport of `{agent}`"),
+            Self::Trial => f.write_str("the scope"),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Text that stands for a set of names, such as a shell glob. Its wildcards are Unicode
+//! noncharacters, so it can be folded, joined and matched like any other text: a rule's `*` takes
+//! a wildcard in, and a rule's literal text does not, which is just what "matches them all" needs.
+
+use crate::meter::Meter;
+
+/// Any characters within a name.
+pub(crate) const ANY: char = '\u{fdd0}';
+/// One character.
+const ONE: char = '\u{fdd1}';
+/// A whole segment that is any number of names.
+pub(crate) const DEEP: char = '\u{fdd2}';
+pub(crate) const DEEP_NAME: &str = "\u{fdd2}";
+/// Starts a name that has no leading dot.
+const VISIBLE: char = '\u{fdd3}';
+
+pub(crate) fn is_wildcard(c: char) -> bool {
+    (ANY..=VISIBLE).contains(&c)
+}
+
+pub(crate) fn is_in(text: &str) -> bool {
+    !text.is_ascii() && text.contains(is_wildcard)
+}
+
+/// As a shell would write it.
+pub(crate) fn shown(text: &str) -> String {
+    text.replace(ANY, "*").replace(ONE, "?").replace(DEEP, "**").replace(VISIBLE, "")
+}
+
+/// The directories of `path` before its first wildcard.
+pub(crate) fn fixed_start(path: &str) -> &str {
+    path.split_once(is_wildcard)
+        .map_or(path, |(start, _)| start.rsplit_once('/').map_or("", |(directory, _)| directory))
+}
+
+/// The set that a shell word stands for, given each character and whether it is unquoted. `None` if
+/// it has no wildcard. With `is_loose`, `dotglob` and `globstar` may be on.
+pub(crate) fn from_glob(chars: &[(char, bool)], is_loose: bool) -> Option<String> {
+    let name = |chars: &[(char, bool)]| match name_set(chars) {
+        _ if is_loose && chars == [('*', true); 2] => DEEP_NAME.to_owned(),
+        set if !is_loose && set.starts_with(is_wildcard) => format!("{VISIBLE}{set}"),
+        set => set,
+    };
+    chars.iter().any(|(c, is_bare)| *is_bare && "*?[".contains(*c)).then_some(())?;
+    Some(chars.split(|(c, _)| *c == '/').map(name).collect::<Vec<_>>().join("/"))
+        .filter(|set| is_in(set))
+}
+
+/// The set that find's `-name` accepts, dotfiles included.
+pub(crate) fn from_name_test(glob: &str) -> String {
+    let (mut chars, mut rest) = (Vec::new(), glob.chars());
+    while let Some(c) = rest.next() {
+        chars.push(if c == '\\' { (rest.next().unwrap_or(c), false) } else { (c, true) });
+    }
+    name_set(&chars)
+}
+
+/// Before version 5.2, bash matches `..` with a glob such as `.*`.
+pub(crate) fn may_climb(path: &str) -> bool {
+    let meter = Meter::new();
+    is_in(path)
+        && path
+            .split('/')
+            .any(|name| name.starts_with('.') && is_in(name) && overlap(name, "..", &meter))
+}
+
+/// Whether some name is in both sets.
+pub(crate) fn overlap(a: &str, b: &str, meter: &Meter) -> bool {
+    let hides = |set: &str, other: &str| set.starts_with(VISIBLE) && other.starts_with('.');
+    let atoms = |set: &str| set.chars().filter(|c| *c != VISIBLE).collect::<Vec<_>>();
+    !hides(a, b)
+        && !hides(b, a)
+        && intersect(
+            &atoms(a),
+            &atoms(b),
+            |c| *c == ANY,
+            |c| *c == ANY,
+            |a, b| a == b || *a == ONE || *b == ONE,
+            meter,
+        )
+}
+
+/// Whether some sequence fits both patterns, in which a star stands for any run of items.
+pub(super) fn intersect<A, B>(
+    a: &[A],
+    b: &[B],
+    is_a_star: impl Fn(&A) -> bool,
+    is_b_star: impl Fn(&B) -> bool,
+    agree: impl Fn(&A, &B) -> bool,
+    meter: &Meter,
+) -> bool {
+    if !meter.spend((a.len() + 1).saturating_mul(b.len() + 1)) {
+        return false;
+    }
+    // `row[j]`: what has been read of `a` and the first `j` items of `b` can stand for the same.
+    let mut row = vec![false; b.len() + 1];
+    let mut next = row.clone();
+    row.iter_mut().take(1).for_each(|start| *start = true);
+    for item in a.iter().map(Some).chain([None]) {
+        let item_is_star = item.is_some_and(&is_a_star);
+        let (mut from_left, mut from_diagonal) = (false, false);
+        for (at, (here, below)) in row.iter_mut().zip(&mut next).enumerate() {
+            *here |= from_left;
+            let other = b.get(at);
+            let has_star = item_is_star || other.is_some_and(&is_b_star);
+            *below = from_diagonal || (*here && has_star);
+            from_left = *here && has_star;
+            from_diagonal = *here
+                && !has_star
+                && item.zip(other).is_some_and(|(item, other)| agree(item, other));
+        }
+        if item.is_some() {
+            std::mem::swap(&mut row, &mut next);
+        }
+    }
+    row.last() == Some(&true)
+}
+
+/// A bracket expression counts as any characters, which also covers its own text if nothing matches.
+fn name_set(chars: &[(char, bool)]) -> String {
+    let last_bracket = chars.iter().rposition(|end| *end == (']', true)).unwrap_or(0);
+    let (mut set, mut skipped_to) = (String::new(), 0);
+    for (at, (c, is_bare)) in chars.iter().enumerate() {
+        match c {
+            _ if at < skipped_to => {}
+            '*' if *is_bare => set.push(ANY),
+            '?' if *is_bare => set.push(ONE),
+            '[' if *is_bare && at < last_bracket => {
+                set.push(ANY);
+                skipped_to = last_bracket + 1;
+            }
+            _ => set.push(*c),
+        }
+    }
+    set
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn glob(text: &str) -> String {
+        from_glob(&text.chars().map(|c| (c, true)).collect::<Vec<_>>(), false)
+            .unwrap_or_else(|| text.to_owned())
+    }
+
+    #[test]
+    fn sets_overlap_when_a_name_is_in_both() {
+        for (a, b, expected) in [
+            ("*.rs", "main.*", true),
+            ("*.rs", "*.py", false),
+            ("*", ".env", false),
+            ("*.env", ".env", false),
+            (".en?", ".env", true),
+            (".env?", ".env", false),
+            (".[a-z]*", ".env", true),
+            ("a*b*c", "*x*", true),
+            ("a", "b", false),
+        ] {
+            assert_eq!(overlap(&glob(a), &glob(b), &Meter::new()), expected, "{a} {b}");
+            assert_eq!(overlap(&glob(b), &glob(a), &Meter::new()), expected, "{b} {a}");
+        }
+        assert!(overlap(&from_name_test("*"), ".env", &Meter::new()));
+    }
+}

@@ -1,0 +1,179 @@
+//! find's expression, and the paths that its `{}` can stand for.
+
+use std::rc::Rc;
+
+use super::flow::{Dirs, Flow};
+use super::run::fill_in;
+use super::{At, Walker};
+use crate::pattern::{Segments, wildcard};
+use crate::place::Location;
+use crate::shell::table::{Program, Role};
+use crate::shell::{Kind, Word};
+
+const MAX_NAMES: usize = 32;
+const NOT_UNDERSTOOD: &str = "part of its expression is not written out, or not known";
+
+/// The `-name` globs of which a file has passed one. `None` if it may have any name.
+type Names = Option<Vec<String>>;
+
+/// One level of parentheses.
+#[derive(Default)]
+struct Group {
+    outside: Names,
+    current: Names,
+    /// The sides of `-o` that have ended.
+    earlier: Vec<Names>,
+    is_negated: bool,
+}
+
+impl Walker<'_> {
+    pub(super) fn find(&mut self, program: &Program, words: &[Word], at: &At) {
+        let settings = words
+            .iter()
+            .take_while(|word| matches!(word.as_literal(), Some("-H" | "-L" | "-P" | "-E")))
+            .count();
+        let words = words.get(settings..).unwrap_or_default();
+        let (roots, expression) = words.split_at(
+            words
+                .iter()
+                .take_while(|word| {
+                    !word.prefix().starts_with('-') && !matches!(word.text.as_str(), "(" | "!")
+                })
+                .count(),
+        );
+        let here = [Word::literal(".")];
+        let roots = if roots.is_empty() { &here } else { roots };
+        roots.iter().for_each(|root| self.file(Role::Read, root, at));
+        if words.iter().any(Word::splits) || roots.iter().any(Word::may_be_any_option) {
+            return self.unknown_code(NOT_UNDERSTOOD, at);
+        }
+
+        let (mut group, mut outer, mut is_negated) = (Group::default(), Vec::new(), false);
+        let mut rest = expression.iter();
+        while let Some(word) = rest.next().filter(|_| self.meter.spend(8)) {
+            let primary = word.as_literal().unwrap_or_default();
+            match (primary, program.option(primary).map(|listed| listed.role)) {
+                ("!" | "-not", _) => {
+                    is_negated = true;
+                    continue;
+                }
+                ("(", _) => {
+                    let inner = Group {
+                        outside: group.current.clone(),
+                        current: group.current.clone(),
+                        earlier: Vec::new(),
+                        is_negated,
+                    };
+                    outer.push(std::mem::replace(&mut group, inner));
+                }
+                (")", _) => {
+                    let inner = std::mem::replace(&mut group, outer.pop().unwrap_or_default());
+                    let either: Option<Vec<Vec<String>>> =
+                        inner.earlier.into_iter().chain([inner.current]).collect();
+                    if !inner.is_negated {
+                        group.current = either
+                            .map(|names| names.concat())
+                            .filter(|names| names.len() <= MAX_NAMES);
+                    }
+                }
+                ("-o" | "-or" | ",", _) => {
+                    group.earlier.push(std::mem::replace(&mut group.current, group.outside.clone()))
+                }
+                ("-name" | "-iname", _) => {
+                    let glob = rest.next().filter(|glob| {
+                        !is_negated
+                            && matches!(glob.kind, Kind::Literal | Kind::Glob(_))
+                            && !glob.text.contains('/')
+                    });
+                    if let Some(glob) = glob
+                        .map(|glob| wildcard::from_name_test(&glob.text))
+                        .filter(|glob| !matches!(glob.as_str(), "" | "." | ".."))
+                    {
+                        group.current = Some(if primary == "-name" {
+                            vec![glob]
+                        } else {
+                            vec![glob.to_lowercase(), glob.to_uppercase()]
+                        });
+                    }
+                }
+                ("-delete", _) => {
+                    let found = self.found(roots, &group.current, false, at);
+                    self.file(Role::Write, &found, at);
+                }
+                (_, Some(Role::Command)) => {
+                    let mut command: Vec<Word> = Vec::new();
+                    let is_many = rest.find_map(|word| match word.as_literal() {
+                        Some(";") => Some(false),
+                        Some("+")
+                            if command.last().is_some_and(|last| last.text.contains("{}")) =>
+                        {
+                            Some(true)
+                        }
+                        _ => {
+                            command.push(word.clone());
+                            None
+                        }
+                    });
+                    let found = self.found(roots, &group.current, is_many.unwrap_or(true), at);
+                    for word in command.iter_mut().take_while(|_| self.meter.spend(1)) {
+                        if word.as_literal() == Some("{}") {
+                            word.clone_from(&found)
+                        } else {
+                            fill_in(word, "{}")
+                        }
+                    }
+                    let dirs =
+                        if primary.ends_with("dir") { Dirs::unknown() } else { at.dirs.clone() };
+                    let inner = At { dirs, input: None, quote: at.quote.clone() };
+                    let _: Flow = self.deeper(&inner, |walker| walker.run(&command, &inner));
+                }
+                (_, Some(Role::Flag)) => {}
+                (_, Some(role)) => {
+                    if let Some(value) = rest.next().filter(|_| role != Role::Text) {
+                        self.file(role, value, at);
+                    }
+                    rest.by_ref().take(usize::from(primary == "-fprintf")).for_each(drop);
+                }
+                _ => return self.unknown_code(NOT_UNDERSTOOD, at),
+            }
+            is_negated = false;
+        }
+    }
+
+    fn found(&mut self, roots: &[Word], names: &Names, is_many: bool, at: &At) -> Word {
+        let mut paths = Vec::new();
+        for root in roots.iter().take_while(|_| self.meter.spend(64)) {
+            let own_name = root.text.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+            for location in self.locations(root, at) {
+                let (Some(start), Some(names)) = (location.known(), names) else {
+                    paths.push(location.known().map_or(location.clone(), |start| {
+                        Location::Known(start.join(&[wildcard::DEEP_NAME]))
+                    }));
+                    continue;
+                };
+                let below = |name: &String| {
+                    Location::Known(Segments::join(start, &[wildcard::DEEP_NAME, name]))
+                };
+                paths.extend(
+                    names
+                        .iter()
+                        .take_while(|name| self.meter.spend(start.text().len() + name.len()))
+                        .map(below),
+                );
+                // `DEEP` does not reach up to the root itself, which is tested by its name too.
+                if root.as_literal().is_none()
+                    || names.iter().any(|name| wildcard::overlap(name, own_name, self.meter))
+                {
+                    paths.push(location);
+                }
+            }
+        }
+        let mut links: Vec<Location> = paths
+            .iter()
+            .filter_map(Location::known)
+            .flat_map(|set| self.place.links_among(set, self.meter))
+            .collect();
+        paths.append(&mut links);
+        Word::new("{}", Kind::Found { paths: Rc::from(paths), is_many })
+    }
+}
