@@ -6,12 +6,21 @@ use std::process::Command;
 
 use crate::support::{Service, repo, run};
 
-/// Runs the README's commands, and expects the output that it shows. There, `…` is any text.
 #[test]
 fn the_readme_quick_start_works_as_written() {
+    follow("## Quick start");
+}
+
+#[test]
+fn the_readme_shell_example_works_as_written() {
+    follow("## Shell commands");
+}
+
+/// Runs a section's commands, and expects the output that it shows. There, `…` is any text.
+fn follow(heading: &str) {
     let readme = fs::read_to_string(repo("README.md")).unwrap();
     let session = readme
-        .split("## Quick start")
+        .split(heading)
         .nth(1)
         .unwrap()
         .split("```console\n")
@@ -35,6 +44,7 @@ fn the_readme_quick_start_works_as_written() {
         shell
             .env_clear()
             .envs(service.command().get_envs().map(|(name, value)| (name, value.unwrap())));
+        shell.env("PATH", clone.join("target/release"));
         let ran = run(shell.current_dir(&clone).args(["-c", &format!("{line} 2>&1")]), "");
         let printed = ran.exits(i32::from(shown.contains("deny ")));
         let mut rest = printed;
