@@ -1,7 +1,9 @@
 use std::cell::Cell;
 
-/// Far above what honest scopes and requests need, and a fraction of a second.
+/// Far above what honest scopes and requests need, and about a second at worst.
 const STEPS: u64 = 40_000_000;
+/// Enough for nearly every request, and a few milliseconds at worst.
+const QUICK_STEPS: u64 = 200_000;
 
 /// Bounds the work of matching by counting steps. A clock would make decisions unrepeatable.
 ///
@@ -12,6 +14,10 @@ pub(crate) struct Meter(Cell<u64>);
 impl Meter {
     pub fn new() -> Self {
         Self(Cell::new(STEPS))
+    }
+
+    pub fn quick() -> Self {
+        Self(Cell::new(QUICK_STEPS))
     }
 
     /// Whether there was that much left.

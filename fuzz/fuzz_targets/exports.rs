@@ -12,7 +12,8 @@ use procura_ledger::{Checkpoint, Filter, Hash, Head, LogSigner, Secret, Tip};
 use uuid::Uuid;
 
 static SIGNER: LazyLock<LogSigner> = LazyLock::new(|| LogSigner::new("log", &[1; 32]).unwrap());
-static EXPORTS: LazyLock<[String; 2]> = LazyLock::new(|| [None, Some(Uuid::max().to_string())].map(export));
+static EXPORTS: LazyLock<[String; 2]> =
+    LazyLock::new(|| [None, Some(Uuid::max().to_string())].map(export));
 
 libfuzzer_sys::fuzz_target!(|input: (bool, u16, u8, &[u8])| {
     let (is_of_one_human, at, dropped, added) = input;
@@ -26,34 +27,48 @@ libfuzzer_sys::fuzz_target!(|input: (bool, u16, u8, &[u8])| {
 
 fn verifies(export: &[u8]) -> bool {
     let mut verifier = Verifier::new(SIGNER.public().clone());
-    export.split(|byte| *byte == b'\n').all(|line| verifier.line(line).is_ok()) && verifier.finish().is_ok()
+    export.split(|byte| *byte == b'\n').all(|line| verifier.line(line).is_ok())
+        && verifier.finish().is_ok()
 }
 
 fn statements(export: &[u8]) -> Vec<Json> {
-    let lines = str::from_utf8(export).unwrap().split('\n').map(|line| line.trim_start_matches('\u{feff}').trim());
+    let lines = str::from_utf8(export)
+        .unwrap()
+        .split('\n')
+        .map(|line| line.trim_start_matches('\u{feff}').trim());
     lines.filter_map(|line| line.parse().ok()).collect()
 }
 
 fn export(human: Option<String>) -> String {
     let has_proofs = human.is_some();
-    let terms = Terms::new(Filter { human, ..Filter::default() }, &["agent".into()], "n".into()).unwrap();
+    let terms =
+        Terms::new(Filter { human, ..Filter::default() }, &["agent".into()], "n".into()).unwrap();
     let owner = Owner::Human(Uuid::max());
     let chains = [owner, Owner::System].map(|owner| (owner, Default::default())).into();
     let mut tip = Tip { head: Head::default(), chains };
     let records = [
         Record::new(Kind::Keys, Owner::System, [("log_key", "key".into())]),
-        Record::new(Kind::Decision, owner, [("agent", "a".into()), ("args", r#"{"n":[1.50]}"#.parse().unwrap())]),
+        Record::new(
+            Kind::Decision,
+            owner,
+            [("agent", "a".into()), ("args", r#"{"n":[1.50]}"#.parse().unwrap())],
+        ),
         Record::new(Kind::Export, owner, terms.to_object()),
     ];
-    let sealed = records.map(|record| tip.append(record, Default::default(), Uuid::nil(), Secret([2; 16])).unwrap());
+    let sealed = records.map(|record| {
+        tip.append(record, Default::default(), Uuid::nil(), Secret([2; 16])).unwrap()
+    });
     let mut tiles = Tiles::default();
-    for (id, hashes) in Edge::default().extend(&sealed.each_ref().map(|one| Hash::leaf(&one.leaf))) {
+    for (id, hashes) in Edge::default().extend(&sealed.each_ref().map(|one| Hash::leaf(&one.leaf)))
+    {
         tiles.insert(id, hashes);
     }
-    let (mut writer, mut text) = Writer::begin(terms, Checkpoint { size: 3, root: tip.head.frontier.root() }, &SIGNER);
+    let (mut writer, mut text) =
+        Writer::begin(terms, Checkpoint { size: 3, root: tip.head.frontier.root() }, &SIGNER);
     for one in sealed {
         let details = one.details.parse::<Json>().unwrap().as_object().unwrap().clone();
-        let proof = tiles.hashes(&inclusion_spans(one.entry.index, 3).unwrap()).filter(|_| has_proofs);
+        let proof =
+            tiles.hashes(&inclusion_spans(one.entry.index, 3).unwrap()).filter(|_| has_proofs);
         text += &writer.entry(&one.leaf, details, &one.secret, proof.as_deref()).unwrap();
     }
     text += &writer.manifest(&SIGNER);

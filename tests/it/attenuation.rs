@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use procura_engine::state::{Change, Check, Command, Fact, KeyHolder, State};
+use procura_engine::state::{Change, Check, Command, Fact, KeyHolder, State, Unmatched};
 use procura_engine::time::Time;
 use procura_engine::{
     Chain, Link, LinkName, Principal, Request, Scope, Terms, Verdict, find_widenings, judge,
@@ -135,7 +135,7 @@ fn a_child_never_gets_a_better_verdict_than_its_parent() {
                     context: None,
                     service: None,
                 };
-                let matched = check.matched(state.above(human).unwrap());
+                let matched = Unmatched { check, above: state.above(human).unwrap() }.matched();
                 let verdict =
                     state.apply(Command::Check(matched), now).unwrap().judgement.unwrap().verdict;
                 let own = alone(&chain.holder().scope, &request);

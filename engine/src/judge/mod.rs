@@ -45,13 +45,19 @@ pub struct EffectVerdict {
 
 /// The worst verdict over every effect and every link.
 pub fn judge(request: &Request, links: &[Link]) -> Judgement {
-    judge_each(request, links, |_, _| {})
+    judge_each(request, links, &Meter::new(), |_, _| {})
+}
+
+/// The same as [`judge`], or `None` if that would take more than a moment.
+pub(crate) fn judge_quickly(request: &Request, links: &[Link]) -> Option<Judgement> {
+    let meter = Meter::quick();
+    Some(judge_each(request, links, &meter, |_, _| {})).filter(|_| !meter.ran_out())
 }
 
 /// [`judge`], with the verdict on each effect that needs a rule or meets one.
 pub fn explain(request: &Request, links: &[Link]) -> (Judgement, Vec<EffectVerdict>) {
     let mut verdicts = Vec::new();
-    let judgement = judge_each(request, links, |effect, verdict| {
+    let judgement = judge_each(request, links, &Meter::new(), |effect, verdict| {
         if effect.need == Need::Grant || verdict != Verdict::Allow {
             let (action, source) =
                 (effect.action.to_string(), effect.quote.as_deref().map(str::to_owned));
@@ -64,10 +70,10 @@ pub fn explain(request: &Request, links: &[Link]) -> (Judgement, Vec<EffectVerdi
 fn judge_each(
     request: &Request,
     links: &[Link],
+    meter: &Meter,
     mut report: impl FnMut(&Effect, Verdict),
 ) -> Judgement {
-    let meter = Meter::new();
-    let effects = Effects::of(request, links, &meter);
+    let effects = Effects::of(request, links, meter);
     let mut judgement = Judgement::allow();
     let mut last_unknown = None;
     for effect in effects.list.iter().take_while(|_| !meter.ran_out()) {
@@ -77,7 +83,7 @@ fn judge_each(
             report(effect, Verdict::Deny);
             continue;
         }
-        let subject = Subject::new(effect, &effects.place, &meter);
+        let subject = Subject::new(effect, &effects.place, meter);
         let mut worst = Verdict::Allow;
         for link in links {
             let Some(finding) = Finding::of(link.scope, &subject) else { continue };

@@ -91,6 +91,17 @@ impl Word {
         Some((before, self.tail(before.len() + separator.len_utf8())))
     }
 
+    /// The steps that it takes to copy or compare.
+    pub fn weight(&self) -> usize {
+        let paths = if let Kind::Found { paths, .. } = &self.kind { &**paths } else { &[] };
+        8 + self.text.len() / 8
+            + paths
+                .iter()
+                .filter_map(Location::known)
+                .map(|path| 8 + path.text().len())
+                .sum::<usize>()
+    }
+
     pub fn splits(&self) -> bool {
         matches!(&self.kind, Kind::Unknown(unknown) if unknown.splits)
     }

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use super::{Applied, KeyHolder, Kind, Record, Refusal, State};
 use crate::json::Json;
+use crate::judge::judge_quickly;
 use crate::time::Time;
 use crate::{Chain, Judgement, Link, LinkName, Reason, Request, Role, Scope, judge};
 
@@ -50,20 +51,34 @@ pub struct Matched {
     judgement: Judgement,
 }
 
-/// A check that was matched against a policy or ceiling that is not the one in force.
+/// A check, and a guess at the links above its passports.
+///
+/// Matching can take long, so it is done before a check takes its turn. [`State::apply`] uses the
+/// result only if the guess was right, and otherwise hands the check back with a better one.
 #[derive(Debug)]
-pub struct Stale {
+pub struct Unmatched {
     pub check: Check,
     pub above: Above,
 }
 
-impl Check {
-    /// Matching can take long, so it is done before a check takes its turn, with a guess at the
-    /// links above. [`State::apply`] uses the result only if the guess was right.
-    pub fn matched(self, above: Above) -> Box<Matched> {
-        let links = [above.links(), self.chain.links()].concat();
-        let judgement = judge(&self.request, &links);
-        Box::new(Matched { check: self, above, judgement })
+impl Unmatched {
+    pub fn matched(self) -> Box<Matched> {
+        let judgement = judge(&self.check.request, &self.links());
+        Box::new(Matched { check: self.check, above: self.above, judgement })
+    }
+
+    /// Gives up, for a caller that must not be held up, if it would take more than a moment.
+    pub fn matched_quickly(self) -> Result<Box<Matched>, Box<Self>> {
+        match judge_quickly(&self.check.request, &self.links()) {
+            Some(judgement) => {
+                Ok(Box::new(Matched { check: self.check, above: self.above, judgement }))
+            }
+            None => Err(Box::new(self)),
+        }
+    }
+
+    fn links(&self) -> Vec<Link<'_>> {
+        [self.above.links(), self.check.chain.links()].concat()
     }
 }
 
@@ -78,7 +93,7 @@ impl State {
             Ok(()) if guess.is_same(&above) => judgement,
             Ok(()) => {
                 return Ok(Applied {
-                    stale: Some(Box::new(Stale { check, above })),
+                    stale: Some(Box::new(Unmatched { check, above })),
                     ..Applied::default()
                 });
             }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-pub use self::check::{Above, Check, Matched, Stale};
+pub use self::check::{Above, Check, Matched, Unmatched};
 pub use self::command::{Actor, Command, KeyHolder, Need, NewPrincipal, PrincipalPatch};
 pub use self::record::{Applied, Change, Kind, Owner, Record};
 use crate::json::{Json, Object};

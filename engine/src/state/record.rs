@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::Stale;
+use super::Unmatched;
 use crate::json::{Json, Object};
 use crate::{Action, Chain, Judgement, Principal, Scope, Verdict};
 
@@ -15,7 +15,7 @@ pub struct Applied {
     pub change: Option<Change>,
     pub judgement: Option<Judgement>,
     /// Nothing was decided: the check must be matched again.
-    pub stale: Option<Box<Stale>>,
+    pub stale: Option<Box<Unmatched>>,
 }
 
 impl Applied {

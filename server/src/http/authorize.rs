@@ -2,15 +2,13 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use procura_api::{AuthorizeRequest, Decision};
-use procura_engine::state::{Above, Check, Command, Stale};
+use procura_engine::state::{Check, Command, Unmatched};
 use procura_engine::{Action, Judgement, ReasonCode, Request, Role};
 
 use super::caller::Caller;
 use super::input::Body;
-use super::{ApiError, ApiResult, App, Recorded, Shared};
+use super::{ApiError, ApiResult, App, Recorded, Shared, off_thread};
 
-/// A larger check is matched on another thread, where it holds up nobody's connection.
-const INLINE_BYTES: usize = 4096;
 /// A check is stale only if the policy or ceiling changed since the last try.
 const MAX_TRIES: usize = 4;
 
@@ -60,7 +58,7 @@ pub(super) async fn authorize(
     }
 
     let (id, check) = (chain.holder().id, Check { chain, request, context, service });
-    let decision = decide(&app, check, body.len() <= INLINE_BYTES).await?;
+    let decision = decide(&app, check).await?;
     if decision
         .reasons
         .iter()
@@ -72,25 +70,23 @@ pub(super) async fn authorize(
     Ok(Json(decision))
 }
 
-async fn decide(app: &App, mut check: Check, is_small: bool) -> ApiResult<Decision> {
+async fn decide(app: &App, check: Check) -> ApiResult<Decision> {
     let human = check.chain.holder().human;
-    let mut above: Above = app.last_above.get(&human).unwrap_or_default();
+    let mut unmatched = Unmatched { check, above: app.last_above.get(&human).unwrap_or_default() };
     for _ in 0..MAX_TRIES {
-        let matched = match is_small {
-            true => check.matched(above),
-            false => tokio::task::spawn_blocking(|| check.matched(above))
-                .await
-                .map_err(anyhow::Error::from)?,
+        let matched = match unmatched.matched_quickly() {
+            Ok(matched) => matched,
+            Err(large) => off_thread(|| large.matched()).await?,
         };
         let Recorded { committed, index, receipt } = app.record(Command::Check(matched)).await?;
         match (committed.stale, committed.judgement, index.zip(receipt)) {
-            (Some(stale), ..) => Stale { check, above } = *stale,
+            (Some(stale), ..) => unmatched = *stale,
             (_, Some(Judgement { verdict, reasons }), Some((index, receipt))) => {
                 return Ok(Decision { decision: verdict, reasons, index, receipt });
             }
             _ => return Err(ApiError::unexpected_outcome()),
         }
-        app.last_above.insert(human, above.clone());
+        app.last_above.insert(human, unmatched.above.clone());
     }
     Err(ApiError::unavailable("the policy keeps changing, and nothing was decided; try again"))
 }

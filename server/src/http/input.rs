@@ -62,10 +62,6 @@ impl<S: Sync> FromRequest<S> for Body {
 }
 
 impl Body {
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
     /// For a body whose text will be stored as it is, and so must hold no credential.
     pub fn parse<T: DeserializeOwned>(&self, app: &App) -> ApiResult<T> {
         if app.redactor.finds_in(&self.strict()?) {

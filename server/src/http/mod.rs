@@ -123,6 +123,11 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .with_state(app)
 }
 
+/// Runs long work where it holds up nobody's connection.
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> ApiResult<T> {
+    Ok(tokio::task::spawn_blocking(work).await.map_err(anyhow::Error::from)?)
+}
+
 /// Answers hold credentials and users' text, so none is cached or taken for a page by default.
 async fn guard_headers(mut response: Response) -> Response {
     let headers = response.headers_mut();

@@ -14,7 +14,7 @@ use uuid::Uuid;
 
 use super::caller::{Caller, unknown_principal};
 use super::input::{Body, Params, Segment, note};
-use super::{ApiError, ApiResult, App, Recorded, Shared, paging};
+use super::{ApiError, ApiResult, App, Recorded, Shared, off_thread, paging};
 use crate::store::passports::Selection;
 use crate::store::{self, Window};
 
@@ -51,12 +51,14 @@ pub(super) async fn issue_passport(
         asked.max_depth,
     )?);
 
-    let mut earlier = above.links();
-    if let Caller::Agent(parent) = &caller {
-        earlier.extend(parent.links());
-    }
-    let warnings: Vec<Warning> =
-        find_widenings(terms.scope(), &earlier).into_iter().map(warning).collect();
+    let parent = if let Caller::Agent(parent) = &caller { Some(parent.clone()) } else { None };
+    let (widenings, terms) = off_thread(move || {
+        let earlier =
+            [above.links(), parent.as_deref().map(Chain::links).unwrap_or_default()].concat();
+        (find_widenings(terms.scope(), &earlier), terms)
+    })
+    .await?;
+    let warnings: Vec<Warning> = widenings.into_iter().map(warning).collect();
     if let Some(first) = warnings.first().filter(|_| !asked.intersect && asked.preset.is_none()) {
         let detail = format!(
             "{}. Narrow the rule, or give `intersect` (--intersect) to issue it all the same",

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use chrono::Utc;
 use procura_engine::Judgement;
-use procura_engine::state::{Applied, Change, Command, Owner, Record, Refusal, Stale, State};
+use procura_engine::state::{Applied, Change, Command, Owner, Record, Refusal, State, Unmatched};
 use procura_engine::time::Time;
 use procura_ledger::{Sealed, Secret, Tip};
 use uuid::Uuid;
@@ -37,7 +37,7 @@ pub(crate) struct Committed {
     pub entry: Option<(u64, Vec<u8>)>,
     pub change: Option<Change>,
     pub judgement: Option<Judgement>,
-    pub stale: Option<Box<Stale>>,
+    pub stale: Option<Box<Unmatched>>,
 }
 
 impl Committer {

@@ -58,7 +58,10 @@ impl Walker<'_> {
             self.file(role, target, at);
         }
         let need = if is_directory { Need::Grant } else { Need::NoRestriction };
-        for source in sources {
+        for source in sources
+            .iter()
+            .take_while(|source| self.meter.spend(directory.len() + source.text.len()))
+        {
             let paths = match &source.kind {
                 Kind::Found { paths, .. } => paths
                     .iter()
@@ -70,7 +73,7 @@ impl Walker<'_> {
                     .collect(),
                 _ => vec![path_text(source).map(str::to_owned)],
             };
-            for path in paths {
+            for path in paths.into_iter().take_while(|_| self.meter.spend(directory.len())) {
                 let name = path.as_deref().map(|path| {
                     path.trim_end_matches('/')
                         .rsplit('/')
@@ -106,6 +109,7 @@ impl Walker<'_> {
 
     pub(super) fn locations(&mut self, word: &Word, at: &At) -> Vec<Location> {
         let path = match (&word.kind, path_text(word)) {
+            _ if !self.meter.spend(word.weight()) => return Vec::new(),
             (Kind::Found { paths, .. }, _) => return paths.to_vec(),
             (Kind::Stream, _) => return Vec::new(),
             (_, None) => return vec![Location::Unknown(NOT_WRITTEN_OUT)],

@@ -11,6 +11,7 @@ use crate::shell::table::{Program, Role};
 use crate::shell::{Kind, Word};
 
 const MAX_NAMES: usize = 32;
+const MAX_NAME_BYTES: usize = 255;
 const NOT_UNDERSTOOD: &str = "part of its expression is not written out, or not known";
 
 /// The `-name` globs of which a file has passed one. `None` if it may have any name.
@@ -50,7 +51,10 @@ impl Walker<'_> {
 
         let (mut group, mut outer, mut is_negated) = (Group::default(), Vec::new(), false);
         let mut rest = expression.iter();
-        while let Some(word) = rest.next().filter(|_| self.meter.spend(8)) {
+        while let Some(word) = rest
+            .next()
+            .filter(|_| self.meter.spend(8 + 64 * group.current.as_ref().map_or(0, Vec::len)))
+        {
             let primary = word.as_literal().unwrap_or_default();
             match (primary, program.option(primary).map(|listed| listed.role)) {
                 ("!" | "-not", _) => {
@@ -83,6 +87,7 @@ impl Walker<'_> {
                     let glob = rest.next().filter(|glob| {
                         !is_negated
                             && matches!(glob.kind, Kind::Literal | Kind::Glob(_))
+                            && glob.text.len() <= MAX_NAME_BYTES
                             && !glob.text.contains('/')
                     });
                     if let Some(glob) = glob
@@ -115,7 +120,8 @@ impl Walker<'_> {
                         }
                     });
                     let found = self.found(roots, &group.current, is_many.unwrap_or(true), at);
-                    for word in command.iter_mut().take_while(|_| self.meter.spend(1)) {
+                    for word in command.iter_mut().take_while(|_| self.meter.spend(found.weight()))
+                    {
                         if word.as_literal() == Some("{}") {
                             word.clone_from(&found)
                         } else {

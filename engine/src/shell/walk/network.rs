@@ -7,6 +7,8 @@ use crate::effect::Need;
 use crate::shell::table::Role;
 use crate::shell::{Deed, Kind, Word};
 
+const MAX_METHOD_BYTES: usize = 64;
+
 impl Walker<'_> {
     /// `method` is `None` when it is not known.
     pub(super) fn url(&mut self, word: &Word, method: Option<&str>, at: &At) {
@@ -38,7 +40,14 @@ impl Walker<'_> {
         // With no scheme both programs assume one. `http:/host` has one, and stays in doubt.
         let has_scheme = url.split('/').next().is_some_and(|start| start.ends_with(':'));
         let url = if has_scheme { url.to_owned() } else { format!("http://{url}") };
-        self.note(Deed::Fetch { url, method: method.map(str::to_owned) }, Need::Grant, at);
+        self.note(
+            Deed::Fetch {
+                url,
+                method: method.filter(|method| method.len() <= MAX_METHOD_BYTES).map(str::to_owned),
+            },
+            Need::Grant,
+            at,
+        );
     }
 
     /// Saving a URL under its own last name, in the directories of `at`.

@@ -16,6 +16,10 @@ pub(super) struct Call<'a> {
     pub usage: Usage,
     pub operands: Vec<&'a Word>,
     modes: Vec<&'a When>,
+    /// Whether an option says where the operands are put.
+    has_target: bool,
+    /// `None` if it is not known.
+    method: Option<&'a str>,
 }
 
 impl<'a> Call<'a> {
@@ -34,17 +38,16 @@ impl<'a> Call<'a> {
         let operands = parsed.items.iter().filter_map(|item| {
             if let Item::Operand { word, .. } = item { Some(*word) } else { None }
         });
-        Self { program, parsed, usage, operands: operands.chain(parsed.rest).collect(), modes }
-    }
-
-    fn method(&self) -> Option<&str> {
-        match self.parsed.value_of(Role::Method) {
-            _ if self.parsed.is_vague => None,
+        let operands = operands.chain(parsed.rest).collect();
+        let method = match parsed.value_of(Role::Method) {
+            _ if parsed.is_vague => None,
             Some(word) => word.as_literal(),
-            None => Some(
-                self.modes.iter().rev().find_map(|when| when.method.as_deref()).unwrap_or("GET"),
-            ),
-        }
+            None => {
+                Some(modes.iter().rev().find_map(|when| when.method.as_deref()).unwrap_or("GET"))
+            }
+        };
+        let has_target = parsed.value_of(Role::Into).is_some();
+        Self { program, parsed, usage, operands, modes, has_target, method }
     }
 }
 
@@ -71,7 +74,7 @@ impl Walker<'_> {
         let skipped = usize::from(
             has_suffix && call.operands.first().is_some_and(|word| word.as_literal() == Some("")),
         );
-        for item in &call.parsed.items {
+        for item in call.parsed.items.iter().take_while(|_| self.meter.spend(8)) {
             match item {
                 Item::Option { value: None, .. } => {}
                 Item::Option { listed: None, value: Some(value), .. } => {
@@ -155,8 +158,7 @@ impl Walker<'_> {
         call: &Call,
         at: &At,
     ) {
-        let has_target = call.parsed.value_of(Role::Into).is_some();
-        let last = call.usage.last.filter(|_| position == call.operands.len() && !has_target);
+        let last = call.usage.last.filter(|_| position == call.operands.len() && !call.has_target);
         let sources = call.operands.get(..position - 1).unwrap_or_default();
         let is_only = sources.is_empty() && !word.may_be_many();
         if last.is_none() || is_only || word.may_be_many() {
@@ -201,7 +203,7 @@ impl Walker<'_> {
             if !is_directory {
                 dirs = dirs.or(&self.directories(&beside, at));
             }
-            sources.iter().for_each(|source| {
+            sources.iter().take_while(|_| self.meter.spend(8)).for_each(|source| {
                 self.file(Role::EditTree, source, &At { dirs: dirs.clone(), ..at.clone() })
             });
         }
@@ -237,7 +239,7 @@ impl Walker<'_> {
                 _ if word.splits() => self.file(Role::Edit, word, at),
                 _ => {}
             },
-            Role::Url => self.url(word, call.method(), at),
+            Role::Url => self.url(word, call.method, at),
             Role::Remote => self.remote(word, at),
             Role::Data => self.data(word, at),
             Role::Form => self.form(word, at),
@@ -306,7 +308,13 @@ impl Walker<'_> {
                     .listed()
                     .filter(|(listed, _)| listed.role == Role::Url)
                     .filter_map(|(_, url)| url);
-                for url in call.operands.iter().copied().chain(in_options) {
+                for url in call
+                    .operands
+                    .iter()
+                    .copied()
+                    .chain(in_options)
+                    .take_while(|_| self.meter.spend(8))
+                {
                     self.save(url, &At { dirs: dirs.clone(), ..inner.clone() });
                 }
             }
@@ -331,7 +339,7 @@ impl Walker<'_> {
             .operands
             .iter()
             .skip(usize::from(call.usage.first.is_some()))
-            .take_while(|_| self.meter.spend(8))
+            .take_while(|_| self.meter.spend(8 + suffix.len()))
         {
             let copy = path_text(operand).map_or_else(
                 || Word::anything(&operand.text),

@@ -14,7 +14,7 @@ impl Walker<'_> {
     pub(super) fn run(&mut self, words: &[Word], at: &At) -> Flow {
         let staying = Flow::staying(&at.dirs);
         let Some((first, arguments)) = words.split_first() else { return staying };
-        if !self.meter.spend(words.iter().map(|word| 8 + word.text.len() / 8).sum()) {
+        if !self.meter.spend(words.iter().map(Word::weight).sum()) {
             return staying;
         }
         let name = first.program().filter(|_| !first.text.starts_with('-'));
@@ -112,7 +112,10 @@ impl Walker<'_> {
                 call.parsed.listed().filter(|(listed, _)| listed.role == Role::Placeholder)
             {
                 let mark = mark.map_or(Some("{}"), Word::as_literal).unwrap_or_default();
-                command.iter_mut().for_each(|word| fill_in(word, mark));
+                let words = command
+                    .iter_mut()
+                    .take_while(|word| self.meter.spend(word.weight() + mark.len()));
+                words.for_each(|word| fill_in(word, mark));
             }
             // A later option can switch the placeholder off again.
             command.extend(placeholder.is_none().then(|| Word::anything("…")));
