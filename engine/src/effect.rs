@@ -162,6 +162,9 @@ impl Effect {
         let plain = format!("{action} of `{}`", excerpt(written));
         match (&self.target, self.quote.as_deref().map(excerpt)) {
             (Target::Unknown(_) | Target::Malformed(_), Some(quote)) => format!("`{quote}`"),
+            (_, Some(quote)) if self.need == Need::NoSureDenial => {
+                format!("{plain}, which `{quote}` names and so may do,")
+            }
             (Target::File(_, Reach::Tree | Reach::Contents), Some(quote)) => {
                 format!("{plain} and all below it, in `{quote}`")
             }

@@ -62,9 +62,13 @@ fn unclosed_brackets_are_refused_at_any_length() {
 fn lines_that_multiply_work_end_in_doubt() {
     let loops = format!("{}cd a{}", "while :; do cd / && ".repeat(40), "; done".repeat(40));
     let arithmetic = format!("echo {}a{}", "$((".repeat(30), ") )".repeat(30));
-    for line in
-        [loops, arithmetic, format!("git {}", "{a,b}".repeat(60)), "git {1..999999999}".to_owned()]
-    {
+    for line in [
+        loops,
+        arithmetic,
+        format!("git {}", "{a,b}".repeat(60)),
+        "git {1..999999999}".to_owned(),
+        format!("echo {}{}", "{a,b}".repeat(10), "x".repeat(80_000)),
+    ] {
         assert_eq!(code(&line), Some(ReasonCode::Uncertain), "{line}");
     }
 }

@@ -21,7 +21,7 @@ struct Draft<'a> {
 
 pub(super) fn reason(finding: &Finding, link: &Link, subject: &Subject) -> Reason {
     let (name, what) = (link.name, subject.effect.describe());
-    let quoted = |rule: &Rule| format!("`{}`", excerpt(&rule.text));
+
     let Draft { code, rule, fact, help } = match *finding {
         Finding::Denied(rule) => Draft {
             code: ReasonCode::DeniedByRule,
@@ -29,6 +29,11 @@ pub(super) fn reason(finding: &Finding, link: &Link, subject: &Subject) -> Reaso
             fact: format!("{name} denies {what} by the rule {}", quoted(rule)),
             help: format!("Rewording will not help; {}", remedy(name)),
         },
+        Finding::MaybeDenied(rule) | Finding::Asks(rule)
+            if let Target::Unknown(cause) = subject.effect.target =>
+        {
+            in_doubt(Some(rule), format!("{name} cannot tell what {what} does: {cause}"))
+        }
         Finding::MaybeDenied(rule) => in_doubt(
             Some(rule),
             format!(
@@ -57,6 +62,9 @@ pub(super) fn reason(finding: &Finding, link: &Link, subject: &Subject) -> Reaso
         (Verdict::Ask, ReasonCode::Uncertain) => {
             (ReasonCode::NeedsApproval, format!("It needs a human's approval. {help}"))
         }
+        (Verdict::Ask, ReasonCode::NoRule) => {
+            (ReasonCode::NeedsApproval, format!("{help}. As it is, it needs a human's approval"))
+        }
         (Verdict::Ask, _) => (
             ReasonCode::NeedsApproval,
             "It needs a human's approval; rewording will not help".to_owned(),
@@ -65,6 +73,10 @@ pub(super) fn reason(finding: &Finding, link: &Link, subject: &Subject) -> Reaso
     };
     let rule = rule.map(|rule| rule.text.chars().take(MAX_RULE_CHARS).collect());
     Reason { code, message: format!("{fact}. {help}."), link: Some(name.id()), rule }
+}
+
+fn quoted(rule: &Rule) -> String {
+    format!("`{}`", excerpt(rule.label.as_deref().unwrap_or(&rule.text)))
 }
 
 fn in_doubt(rule: Option<&Rule>, fact: String) -> Draft<'_> {
@@ -108,11 +120,8 @@ fn no_grant<'a>(link: &Link<'a>, subject: &Subject<'a>, what: &str) -> Draft<'a>
                 .built_in()
                 .is_some_and(|built_in| built_in.subject() == *argument) =>
         {
-            let shown: Vec<String> = misses
-                .iter()
-                .take(RULES_SHOWN)
-                .map(|(rule, _)| format!("`{}`", excerpt(&rule.text)))
-                .collect();
+            let shown: Vec<String> =
+                misses.iter().take(RULES_SHOWN).map(|(rule, _)| quoted(rule)).collect();
             let more = match misses.len().saturating_sub(RULES_SHOWN) {
                 0 => String::new(),
                 count => format!(" and {count} more"),

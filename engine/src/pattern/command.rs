@@ -215,12 +215,13 @@ impl Wanted {
     }
 }
 
-/// Whether the first operand fits, passing over those that may be an option's value.
+/// Whether the first operand fits, passing over those that may be an option's value. For a
+/// program with no subcommands, any operand will do.
 fn leads(glob: &Glob, shape: &Shape, meter: &Meter) -> Match {
     let mut found = Match::No;
     for operand in &shape.operands {
         found = found.max(fits(glob, &operand.word, meter));
-        if !operand.may_be_value && !operand.word.may_be_any_option() {
+        if shape.has_subcommand && !operand.may_be_value && !operand.word.may_be_any_option() {
             break;
         }
     }
@@ -237,6 +238,14 @@ fn fits(glob: &Glob, word: &Word, meter: &Meter) -> Match {
         Kind::Literal => glob.matches(&word.text, meter).into(),
         Kind::Glob(set) if glob.matches(set, meter) => Match::Sure,
         Kind::Glob(set) if !glob.meets(set, meter) => Match::No,
+        Kind::Unknown(unknown)
+            if unknown.is_numeric
+                && unknown.prefix.is_empty()
+                && !unknown.splits
+                && glob.head().starts_with(char::is_alphabetic) =>
+        {
+            Match::No
+        }
         _ => Match::Maybe,
     }
 }

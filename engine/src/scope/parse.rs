@@ -62,7 +62,7 @@ impl RuleReader {
             ));
         }
         let mut rule = self.rule(site)?;
-        rule.text = site.value.as_str().map_or_else(|| site.value.to_string(), str::to_owned);
+        rule.text = text_of(site.value);
         Ok(rule)
     }
 
@@ -75,6 +75,7 @@ impl RuleReader {
             (Some(inner), None) => {
                 site.only_keys(A_RULE, "key beside `rule`:", &["rule", "except"])?;
                 let mut rule = self.rule(&inner)?;
+                rule.label.get_or_insert_with(|| text_of(inner.value));
                 rule.exceptions.extend(self.list(site.get("except"))?);
                 Ok(rule)
             }
@@ -85,6 +86,10 @@ impl RuleReader {
             _ => Err(site.error("a rule object has either `action` or `rule`")),
         }
     }
+}
+
+fn text_of(rule: &Json) -> String {
+    rule.as_str().map_or_else(|| rule.to_string(), str::to_owned)
 }
 
 /// `action` or `action(pattern)`.
@@ -158,6 +163,7 @@ fn bare_rule(action: &str) -> Result<Rule, String> {
     let action = Glob::new(action);
     Ok(Rule {
         text: String::new(),
+        label: None,
         folded_action: action.folded(),
         action,
         args: None,

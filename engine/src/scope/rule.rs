@@ -8,6 +8,8 @@ use crate::text::excerpt;
 pub(crate) struct Rule {
     /// As the scope wrote it: the string, or the object as JSON.
     pub text: String,
+    /// For messages, where the text is long: the rule without its exceptions.
+    pub label: Option<String>,
     pub action: Glob,
     pub folded_action: Glob,
     /// `None` for a bare action, which matches any arguments.

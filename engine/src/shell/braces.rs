@@ -4,6 +4,8 @@ use super::syntax::{MAX_NESTING, Part};
 use crate::meter::Meter;
 
 const MAX_WORDS: usize = 1024;
+/// About a step for each byte that a piece takes, so that the meter bounds memory too.
+const PIECE_STEPS: usize = 16;
 
 /// An unquoted character, or a part that braces do not look into.
 #[derive(Clone, Copy)]
@@ -61,7 +63,11 @@ fn expand_within<'a>(
             _ => (vec![vec![*first]], after),
         };
         rest = next;
-        if words.len() * choices.len() > MAX_WORDS || !meter.spend(words.len()) {
+        if words.len() * choices.len() > MAX_WORDS
+            || !meter.spend(
+                words.len() * choices.iter().map(Vec::len).sum::<usize>().max(1) * PIECE_STEPS,
+            )
+        {
             return None;
         }
         if let [only] = choices.as_slice() {
@@ -71,7 +77,7 @@ fn expand_within<'a>(
                 choices.iter().map(move |choice| [word.as_slice(), choice].concat())
             });
             words = joined
-                .map(|word| meter.spend(word.len()).then_some(word))
+                .map(|word| meter.spend(word.len() * PIECE_STEPS).then_some(word))
                 .collect::<Option<_>>()?;
         }
     }

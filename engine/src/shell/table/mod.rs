@@ -12,7 +12,8 @@ use serde::de::{IntoDeserializer, value};
 pub(super) use self::options::{Arguments, Item};
 use super::Word;
 
-const SOURCES: [&str; 6] = [
+const SOURCES: [&str; 7] = [
+    include_str!("../../../programs/build.toml"),
     include_str!("../../../programs/shell.toml"),
     include_str!("../../../programs/wrappers.toml"),
     include_str!("../../../programs/coreutils.toml"),
@@ -102,6 +103,9 @@ pub(super) struct Program {
     pub closed: bool,
     pub ordered: bool,
     pub old_style: bool,
+    pub detached: bool,
+    pub counts: bool,
+    pub pairs: String,
     pub same_shell: bool,
     pub assignments: bool,
     pub appends_input: bool,
@@ -251,7 +255,7 @@ impl Program {
             .iter()
             .flat_map(|when| [&when.given, &when.unless].into_iter().chain(when.roles.keys()));
         let referred = conditions
-            .chain([&self.first_unless, &self.erased])
+            .chain([&self.first_unless, &self.erased, &self.pairs])
             .chain(self.implies.values())
             .flat_map(|names| names.split_whitespace());
         if let Some(missing) = { referred }.find(|option| self.option(option).is_none()) {

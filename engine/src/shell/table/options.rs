@@ -98,7 +98,10 @@ impl<'a> Reader<'a> {
         {
             // What looks like an abbreviation may be an unlisted option that takes no value.
             self.parsed.is_confused |= exact.is_none();
-            value = self.next_word();
+            if self.program.pairs.split_whitespace().any(|name| name == spelled) {
+                self.next_word(false);
+            }
+            value = self.next_word(false);
         }
         self.parsed.is_confused |= exact.is_none() && longer.next().is_some();
         self.push(spelled.to_owned(), listed, value, start);
@@ -107,6 +110,9 @@ impl<'a> Reader<'a> {
     /// In tar's old style there is no dash, and every value is a word of its own.
     fn cluster(&mut self, word: &Word, start: usize, is_old_style: bool) {
         let dash = usize::from(!is_old_style);
+        let is_detached = is_old_style || self.program.detached;
+        // In `head -99c`, the letter is a unit and takes no value.
+        let is_count = word.prefix().chars().nth(dash).is_some_and(|c| c.is_ascii_digit());
         for (at, letter) in word.prefix().char_indices().skip(dash) {
             let spelled = format!("-{letter}");
             let listed = self.program.option(&spelled);
@@ -114,29 +120,32 @@ impl<'a> Reader<'a> {
                 self.push(spelled, listed, None, start);
                 continue;
             };
-            let attached = (!is_old_style)
+            let attached = (!is_detached)
                 .then(|| word.tail(at + letter.len_utf8()))
                 .filter(|tail| tail.as_literal() != Some(""));
             // An expansion that is empty would make the next word the value.
             self.parsed.is_vague |= attached
                 .as_ref()
                 .is_some_and(|tail| tail.prefix().is_empty() && tail.may_be_any_option());
-            let value =
-                if attached.is_some() || valued.is_optional { attached } else { self.next_word() };
+            let value = if attached.is_some() || valued.is_optional {
+                attached
+            } else {
+                self.next_word(is_count)
+            };
             self.push(spelled, listed, value, start);
-            if !is_old_style {
+            if !is_detached {
                 return;
             }
         }
         self.parsed.is_vague |= word.as_literal().is_none();
     }
 
-    fn next_word(&mut self) -> Option<Word> {
+    fn next_word(&mut self, may_be_operand: bool) -> Option<Word> {
         let word = self.words.get(self.at)?;
         self.at += 1;
         self.parsed.is_vague |= word.splits();
         // A glob's further matches are operands.
-        if word.may_be_many() {
+        if may_be_operand || word.may_be_many() {
             self.parsed.is_confused |= self.program.ordered;
             self.parsed.items.push(Item::Operand { word, follows_dashes: false });
         }

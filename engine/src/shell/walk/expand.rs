@@ -7,6 +7,7 @@ use crate::shell::braces::{self, Piece};
 use crate::shell::syntax::{
     self, Descriptor, Expansion, Form, List, Part, Redirect, Source, bare, is_name, unquoted,
 };
+use crate::shell::table;
 use crate::shell::word::{Kind, Unknown, Word};
 
 impl Walker<'_> {
@@ -117,6 +118,7 @@ impl Walker<'_> {
                             chars.extend(text.chars().map(|c| (c, false)));
                             continue;
                         }
+                        None if self.is_count(list) => ("$((…))".to_owned(), true, false, false),
                         None => ("$(…)".to_owned(), false, true, false),
                     }
                 }
@@ -166,6 +168,27 @@ impl Walker<'_> {
 
     /// The text of `$(cat <<'EOF' … EOF)`, which is how agents pass long messages.
     fn literal_output(&self, list: &List) -> Option<String> {
+        match self.lone_program(list)? {
+            (
+                "cat",
+                [
+                    Redirect {
+                        descriptor: Descriptor::Number(0),
+                        source: Source::HereDocument(body),
+                    },
+                ],
+            ) => Some(unquoted(body.get()?)?.trim_end_matches('\n').to_owned()),
+            _ => None,
+        }
+    }
+
+    /// Whether it prints just a number, as `$(nproc)` does.
+    fn is_count(&self, list: &List) -> bool {
+        matches!(self.lone_program(list), Some((name, [])) if table::program(name).is_some_and(|program| program.counts))
+    }
+
+    /// The name and redirections of a list that is one program with no arguments.
+    fn lone_program<'l>(&self, list: &'l List) -> Option<(&'l str, &'l [Redirect])> {
         let [and_or] = list.as_slice() else { return None };
         let ([command], [], false) =
             (and_or.first.commands.as_slice(), and_or.rest.as_slice(), and_or.is_background)
@@ -173,15 +196,12 @@ impl Walker<'_> {
             return None;
         };
         let Form::Simple { assignments, words } = &command.form else { return None };
-        let [Redirect { descriptor: Descriptor::Number(0), source: Source::HereDocument(body) }] =
-            command.redirects.as_slice()
+        let ([], [name], false) =
+            (assignments.as_slice(), words.as_slice(), self.known.deferred_code)
         else {
             return None;
         };
-        let is_cat = matches!(words.as_slice(), [word] if bare(word) == Some("cat"))
-            && assignments.is_empty()
-            && !self.known.deferred_code;
-        Some(unquoted(body.get().filter(|_| is_cat)?)?.trim_end_matches('\n').to_owned())
+        Some((bare(name)?, &command.redirects))
     }
 }
 

@@ -16,7 +16,9 @@ impl Walker<'_> {
             let cause = "the URL is not written out, or is one of curl's globs";
             // It may be a `file:` URL.
             if !word.prefix().starts_with("http") {
-                self.note(Deed::Unknown(BuiltIn::Read, cause), Need::NoRestriction, at);
+                for action in [BuiltIn::Read, BuiltIn::Write] {
+                    self.note(Deed::Unknown(action, cause), Need::NoRestriction, at);
+                }
             }
             return self.unknown(BuiltIn::Fetch, cause, at);
         };
@@ -31,11 +33,8 @@ impl Walker<'_> {
             } else {
                 Word::anything(path)
             };
-            return self.file(
-                if method == Some("GET") { Role::Read } else { Role::Edit },
-                &path,
-                at,
-            );
+            // An upload writes it, whatever the method.
+            return self.file(Role::Edit, &path, at);
         }
         // With no scheme both programs assume one. `http:/host` has one, and stays in doubt.
         let has_scheme = url.split('/').next().is_some_and(|start| start.ends_with(':'));

@@ -61,12 +61,13 @@ impl Walker<'_> {
             );
         }
         if call.parsed.is_vague {
-            let cause = "a word that is not written out could be any option; write it out, or put `--` before it";
+            let cause = "a word that is not written out could be any option; write it out or, if it is not a path, put `--` before it";
             call.program.may_hide().for_each(|hidden| self.hidden(hidden, cause, at));
         }
         let mut inner = at.clone();
         let (mut worked_in, mut sed_script, mut position) = (Dirs::default(), Vec::new(), 0);
-        // BSD's `sed -i ''` has its empty suffix as a word of its own.
+        // BSD's `sed -i ''` has its empty suffix as a word of its own. GNU's takes that for the
+        // script and the next word for a file, which it empties if it prints nothing.
         let has_suffix = call
             .parsed
             .listed()
@@ -74,6 +75,7 @@ impl Walker<'_> {
         let skipped = usize::from(
             has_suffix && call.operands.first().is_some_and(|word| word.as_literal() == Some("")),
         );
+        let may_be_file = skipped > 0 && call.parsed.has("-n");
         for item in call.parsed.items.iter().take_while(|_| self.meter.spend(8)) {
             match item {
                 Item::Option { value: None, .. } => {}
@@ -108,7 +110,10 @@ impl Walker<'_> {
                         None => {}
                     }
                     if position > skipped
-                        && (!is_first || call.usage.first.is_none() || word.may_be_many())
+                        && (!is_first
+                            || call.usage.first.is_none()
+                            || may_be_file
+                            || word.may_be_many())
                     {
                         self.operand(word, position, *follows_dashes, call, &inner);
                     }
@@ -143,10 +148,10 @@ impl Walker<'_> {
     pub(super) fn revision(&mut self, word: &Word, at: &At) {
         let is_outside = path_text(word)
             .is_some_and(|path| path.starts_with('/') || path.split('/').any(|name| name == ".."));
-        if is_outside {
-            self.file(Role::Read, word, at)
-        } else {
-            self.mention(Role::Read, word, at)
+        match word.kind {
+            _ if is_outside => self.file(Role::ReadTree, word, at),
+            Kind::Glob(_) | Kind::Found { .. } => self.file(Role::Read, word, at),
+            _ => self.mention(Role::Read, word, at),
         }
     }
 
