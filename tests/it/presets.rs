@@ -118,5 +118,7 @@ fn scope_test_shows_each_effect_offline() {
             && denied.stdout.contains("Rewording will not help")
     );
     assert!(test("cat \"$F\"").exits(3).contains("Rewording may help"));
+    assert!(test("psql -l").exits(3).contains("No rule names `psql`"));
+    assert!(test("pip install a").exits(3).contains("stay within `shell.exec(pip list *)`"));
     test("ls").exits(0);
 }

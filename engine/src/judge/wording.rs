@@ -102,6 +102,22 @@ fn no_grant<'a>(link: &Link<'a>, subject: &Subject<'a>, what: &str) -> Draft<'a>
 
     let fact = format!("{name} has no rule for {what}");
     let draft = |rule, fact, help| Draft { code: ReasonCode::NoRule, rule, fact, help };
+    if let Target::Command(command) = &subject.effect.target {
+        // Other programs' rules would be no help.
+        let program = command.words.first().map_or("", |word| word.text.as_str());
+        let starts = [format!("({program} "), format!("({program})"), format!("\"{program} ")];
+        misses.retain(|(rule, miss)| {
+            !matches!(miss, Miss::Outside(..))
+                || starts.iter().any(|start| rule.text.contains(start))
+        });
+        if misses.is_empty() {
+            let help = format!(
+                "No rule names `{}`, so rewording helps only with another program; otherwise {remedy}",
+                excerpt(program)
+            );
+            return draft(None, fact, help);
+        }
+    }
     match misses.first() {
         None => draft(
             None,
