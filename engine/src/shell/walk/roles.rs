@@ -150,8 +150,8 @@ impl Walker<'_> {
             .is_some_and(|path| path.starts_with('/') || path.split('/').any(|name| name == ".."));
         match word.kind {
             _ if is_outside => self.file(Role::ReadTree, word, at),
-            Kind::Glob(_) | Kind::Found { .. } => self.file(Role::Read, word, at),
-            _ => self.mention(Role::Read, word, at),
+            Kind::Literal => self.mention(Role::Read, word, at),
+            _ => self.file(Role::Read, word, at),
         }
     }
 
