@@ -56,7 +56,8 @@ impl DataDir {
 
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
         let path = self.path(name);
-        write_private(&path, text).with_context(|| format!("cannot write {}", path.display()))
+        write_private(&self.root, &path, text)
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Creates the database's file here, because SQLite would let others read it.
@@ -68,14 +69,12 @@ impl DataDir {
 }
 
 /// Replaces a file whole and durably, readable only by its owner.
-fn write_private(path: &Path, text: &str) -> io::Result<()> {
-    let parent =
-        path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut file = tempfile::NamedTempFile::new_in(parent)?;
+fn write_private(directory: &Path, path: &Path, text: &str) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(directory)?;
     file.write_all(text.as_bytes())?;
     file.as_file().sync_all()?;
     file.persist(path)?;
-    if cfg!(unix) { File::open(parent)?.sync_all() } else { Ok(()) }
+    if cfg!(unix) { File::open(directory)?.sync_all() } else { Ok(()) }
 }
 
 fn open_private(path: &Path) -> io::Result<File> {

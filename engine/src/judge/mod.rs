@@ -78,8 +78,11 @@ fn judge_each(
     let mut last_unknown = None;
     for effect in effects.list.iter().take_while(|_| !meter.ran_out()) {
         if let Target::Malformed(cause) = &effect.target {
-            let message = format!("{} is denied: {cause}. Correct the request.", effect.describe());
-            judgement.add(Verdict::Deny, || Reason::new(ReasonCode::Unparseable, message));
+            judgement.add(Verdict::Deny, || {
+                let message =
+                    format!("{} is denied: {cause}. Correct the request.", effect.describe());
+                Reason::new(ReasonCode::Unparseable, message)
+            });
             report(effect, Verdict::Deny);
             continue;
         }

@@ -29,10 +29,14 @@ pub(super) fn reason(finding: &Finding, link: &Link, subject: &Subject) -> Reaso
             fact: format!("{name} denies {what} by the rule {}", quoted(rule)),
             help: format!("Rewording will not help; {}", remedy(name)),
         },
-        Finding::MaybeDenied(rule) | Finding::Asks(rule)
-            if let Target::Unknown(cause) = subject.effect.target =>
-        {
-            in_doubt(Some(rule), format!("{name} cannot tell what {what} does: {cause}"))
+        _ if let Target::Unknown(cause) = subject.effect.target => {
+            let rule = match *finding {
+                Finding::Denied(rule) | Finding::MaybeDenied(rule) | Finding::Asks(rule) => {
+                    Some(rule)
+                }
+                Finding::NotGranted => None,
+            };
+            in_doubt(rule, format!("{name} cannot tell what {what} does: {cause}"))
         }
         Finding::MaybeDenied(rule) => in_doubt(
             Some(rule),
@@ -86,9 +90,6 @@ fn in_doubt(rule: Option<&Rule>, fact: String) -> Draft<'_> {
 /// Explains a missing grant by the rules that came closest.
 fn no_grant<'a>(link: &Link<'a>, subject: &Subject<'a>, what: &str) -> Draft<'a> {
     let (name, remedy) = (link.name, remedy(link.name));
-    if let Target::Unknown(cause) = subject.effect.target {
-        return in_doubt(None, format!("{name} cannot tell what {what} does: {cause}"));
-    }
     let written = subject.effect.subject().and_then(Json::as_str).unwrap_or_default();
     let likeness = |rule: &Rule| {
         rule.text.split_once('(').map_or(0, |(_, pattern)| {

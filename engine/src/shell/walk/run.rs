@@ -173,7 +173,10 @@ fn has_inner_part(call: &Call) -> bool {
 
 fn trimmed(words: &[Word], call: &Call) -> Option<Vec<Word>> {
     let Program { erased, .. } = call.program;
-    let mut is_kept = vec![true; if erased.is_empty() { return None } else { words.len() }];
+    if erased.is_empty() {
+        return None;
+    }
+    let mut is_kept = vec![true; words.len()];
     for item in &call.parsed.items {
         if let Item::Option { spelled, words, .. } = item
             && erased.split_whitespace().any(|name| name == spelled)
