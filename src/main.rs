@@ -11,7 +11,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::commands::{
-    audit, check, completions, demo, login, passport, policy, principal, scope, serve,
+    approval, audit, check, completions, demo, login, outcome, passport, policy, principal, scope,
+    serve,
 };
 use self::connect::Connection;
 use self::output::{Exit, Output};
@@ -51,6 +52,9 @@ enum Command {
     Passport(passport::Command),
     Check(check::Check),
     #[command(subcommand)]
+    Approval(approval::Command),
+    Outcome(outcome::Outcome),
+    #[command(subcommand)]
     Scope(scope::Command),
     #[command(subcommand)]
     Audit(audit::Command),
@@ -88,6 +92,8 @@ async fn run(Cli { command, connection, .. }: Cli, output: Output) -> anyhow::Re
         Command::Serve(command) => command.run(&connection, output).await.map(done),
         Command::Demo(command) => command.run(output).await.map(done),
         Command::Passport(command) => command.run(&connection, output).await.map(done),
+        Command::Approval(command) => command.run(&connection, output).await.map(done),
+        Command::Outcome(command) => command.run(&connection, output).await.map(done),
         Command::Principal(command) => command.run(&connection, output).await.map(done),
         Command::Policy(command) => command.run(&connection, output).await.map(done),
         Command::Login(command) => command.run(&connection, output).await.map(done),

@@ -5,35 +5,84 @@ use procura_engine::json::Json;
 use procura_engine::{Reason, Verdict};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use uuid::Uuid;
 
-/// Something that an agent wants to do.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[cfg_attr(not(feature = "service"), non_exhaustive)]
-pub struct AuthorizeRequest {
-    #[schema(pattern = "^[A-Za-z0-9_.:/-]{1,200}$", example = "fs.read")]
-    pub action: String,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    #[schema(value_type = Object, example = json!({"path": "/srv/shop/README.md"}))]
-    pub args: BTreeMap<String, Json>,
-    /// The absolute directory that relative paths start from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cwd: Option<String>,
-    /// The absolute directory that `~` stands for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub home: Option<String>,
-    /// Symbolic links: a path, or a directory above it, and its real absolute location.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub resolved: BTreeMap<String, String>,
-    /// Digests of what the caller observed, by name. They are recorded.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub state: BTreeMap<String, String>,
-    /// Recorded for auditors. It never decides.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub context: Option<Json>,
-    /// For a principal with the `service` role: the token that it was shown. Never recorded.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub passport: Option<String>,
+use crate::OpenApproval;
+
+/// Declares a struct that has a request's fields before its own. `#[serde(flatten)]` would do the
+/// same, but it lets unknown fields through.
+macro_rules! with_request {
+    ($(#[$meta:meta])* pub struct $name:ident { $($own:tt)* }) => {
+        $(#[$meta])*
+        pub struct $name {
+            #[schema(pattern = "^[A-Za-z0-9_.:/-]{1,200}$", example = "fs.read")]
+            pub action: String,
+            #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+            #[schema(value_type = Object, example = json!({"path": "/srv/shop/README.md"}))]
+            pub args: BTreeMap<String, Json>,
+            /// The absolute directory that relative paths start from.
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub cwd: Option<String>,
+            /// The absolute directory that `~` stands for.
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub home: Option<String>,
+            /// Symbolic links: a path, or a directory above it, and its real absolute location.
+            #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+            pub resolved: BTreeMap<String, String>,
+            /// Digests of what the caller observed, by name. Pins, approvals and permits hold to them.
+            #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+            pub state: BTreeMap<String, String>,
+            /// Recorded for auditors. It never decides.
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub context: Option<Json>,
+            /// For a principal with the `service` role: the token that it was shown. Never recorded.
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub passport: Option<String>,
+            $($own)*
+        }
+
+        /// Leaves the passport out, so that logging a request discloses no token.
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let mut shown = f.debug_struct(stringify!($name));
+                shown.field("action", &self.action).field("args", &self.args);
+                shown.field("cwd", &self.cwd).finish_non_exhaustive()
+            }
+        }
+    };
+}
+
+with_request! {
+    /// Something that an agent wants to do.
+    #[derive(Clone, Serialize, Deserialize, ToSchema)]
+    #[serde(deny_unknown_fields)]
+    #[cfg_attr(not(feature = "service"), non_exhaustive)]
+    pub struct AuthorizeRequest {
+        /// The id from an earlier `ask` of this same request. An allow uses it up.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub approval: Option<Uuid>,
+        /// With an allow, also get a permit to redeem just before acting.
+        #[serde(default, skip_serializing_if = "crate::is_false")]
+        pub want_permit: bool,
+        /// Record the true verdict as not enforced. No budget, approval or permit is touched.
+        #[serde(default, skip_serializing_if = "crate::is_false")]
+        pub observe: bool,
+    }
+}
+
+with_request! {
+    /// A permit, and its request as it is now.
+    #[derive(Clone, Serialize, Deserialize, ToSchema)]
+    #[serde(deny_unknown_fields)]
+    pub struct RedeemRequest {
+        pub permit: String,
+        /// Ignored, so that the body of the check can be sent again.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub approval: Option<Uuid>,
+        /// Ignored, so that the body of the check can be sent again.
+        #[serde(default, skip_serializing_if = "crate::is_false")]
+        pub want_permit: bool,
+    }
 }
 
 impl AuthorizeRequest {
@@ -48,6 +97,9 @@ impl AuthorizeRequest {
             state: BTreeMap::new(),
             context: None,
             passport: None,
+            approval: None,
+            want_permit: false,
+            observe: false,
         }
     }
 
@@ -57,17 +109,69 @@ impl AuthorizeRequest {
         self.args.insert(name.into(), value.into());
         self
     }
+
+    /// Adds the digest of something that was observed.
+    #[must_use]
+    pub fn with_state(mut self, name: impl Into<String>, digest: impl Into<String>) -> Self {
+        self.state.insert(name.into(), digest.into());
+        self
+    }
+
+    /// Presents the approval that an earlier `ask` of this request opened.
+    #[must_use]
+    pub fn with_approval(self, id: Uuid) -> Self {
+        Self { approval: Some(id), ..self }
+    }
+
+    /// Asks for a permit with the allow.
+    #[must_use]
+    pub fn with_permit(self) -> Self {
+        Self { want_permit: true, ..self }
+    }
+
+    /// The part that decides.
+    #[doc(hidden)]
+    pub fn into_engine(self) -> Result<procura_engine::Request, procura_engine::ActionError> {
+        let Self { action, args, cwd, home, resolved, state, .. } = self;
+        Ok(procura_engine::Request { action: action.try_into()?, args, cwd, home, resolved, state })
+    }
 }
 
-/// Leaves the passport out, so that logging a request discloses no token.
-impl fmt::Debug for AuthorizeRequest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut shown = f.debug_struct("AuthorizeRequest");
-        shown
-            .field("action", &self.action)
-            .field("args", &self.args)
-            .field("cwd", &self.cwd)
-            .finish_non_exhaustive()
+impl RedeemRequest {
+    pub fn new(permit: String, request: AuthorizeRequest) -> Self {
+        let AuthorizeRequest {
+            action, args, cwd, home, resolved, state, context, passport, ..
+        } = request;
+        Self {
+            action,
+            args,
+            cwd,
+            home,
+            resolved,
+            state,
+            context,
+            passport,
+            permit,
+            approval: None,
+            want_permit: false,
+        }
+    }
+
+    pub fn into_parts(self) -> (String, AuthorizeRequest) {
+        let Self { action, args, cwd, home, resolved, state, context, passport, permit, .. } = self;
+        (
+            permit,
+            AuthorizeRequest {
+                args,
+                cwd,
+                home,
+                resolved,
+                state,
+                context,
+                passport,
+                ..AuthorizeRequest::new(action)
+            },
+        )
     }
 }
 
@@ -83,10 +187,26 @@ pub struct Decision {
     pub index: u64,
     /// That entry, signed.
     pub receipt: String,
+    /// With an `ask`: what to wait for, and then to present.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<OpenApproval>,
+    /// With an allow, if one was wanted. It can be redeemed once, within 60 seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permit: Option<String>,
+    /// False for `observe`, and otherwise left out.
+    #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
+    pub enforced: bool,
+    /// True if its `Idempotency-Key` was seen before, so that nothing was charged again.
+    #[serde(default, skip_serializing_if = "crate::is_false")]
+    pub repeat: bool,
 }
 
 impl Decision {
     pub fn is_allowed(&self) -> bool {
         self.decision == Verdict::Allow
     }
+}
+
+fn yes() -> bool {
+    true
 }

@@ -21,7 +21,7 @@ macro_rules! with_filters {
             pub agent: Option<String>,
             #[serde(default, skip_serializing_if = "Option::is_none")]
             pub passport: Option<Uuid>,
-            /// `decision`, `issuance`, `revocation`, `principal`, `policy`, `keys` or `export`.
+            /// `decision`, `approval`, `outcome`, `issuance`, `revocation`, `principal`, `policy`, `keys` or `export`.
             #[serde(default, skip_serializing_if = "Option::is_none")]
             pub kind: Option<String>,
             #[serde(default, skip_serializing_if = "Option::is_none")]

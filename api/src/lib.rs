@@ -1,19 +1,25 @@
 //! The bodies and queries of Procura's HTTP API, shared by the service and the client.
 
+mod approvals;
 mod authorize;
 mod entries;
+mod outcomes;
 mod page;
 mod passports;
 mod policy;
 mod principals;
 mod problem;
 
-pub use authorize::{AuthorizeRequest, Decision};
+pub use approvals::{
+    AnswerRequest, Approval, ApprovalAnswer, ApprovalQuery, MAX_WAIT, OpenApproval, WaitQuery,
+};
+pub use authorize::{AuthorizeRequest, Decision, RedeemRequest};
 pub use entries::{ConsistencyProof, EntryQuery, ExportRequest, RecordedEntry};
+pub use outcomes::{Artifact, Outcome, OutcomeStatus, RecordedOutcome};
 pub use page::{MAX_PAGE, Page, PageQuery};
 pub use passports::{
-    ChainLink, IssuedPassport, NewPassport, Passport, PassportQuery, PassportStatus, Revocation,
-    RevokeRequest, Warning,
+    Budget, ChainLink, IssuedPassport, NewPassport, Passport, PassportQuery, PassportStatus,
+    Revocation, RevokeRequest, Warning,
 };
 pub use policy::{Policy, PolicyUpdate};
 pub use principals::{NewPrincipal, Principal, PrincipalPatch};
@@ -26,4 +32,8 @@ fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
+}
+
+fn is_false(value: &bool) -> bool {
+    !value
 }

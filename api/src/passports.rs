@@ -81,7 +81,7 @@ impl NewPassport {
 #[cfg_attr(not(feature = "service"), non_exhaustive)]
 pub struct IssuedPassport {
     pub id: Uuid,
-    /// The agent's credential. It is shown once and never stored.
+    /// The agent's credential. It is never stored.
     pub token: String,
     pub human: Uuid,
     pub agent: String,
@@ -94,6 +94,9 @@ pub struct IssuedPassport {
     pub index: u64,
     /// That entry, signed.
     pub receipt: String,
+    /// True if its `Idempotency-Key` made this passport before.
+    #[serde(default, skip_serializing_if = "crate::is_false")]
+    pub repeat: bool,
 }
 
 /// Leaves the token out, so that logging a passport discloses nothing.
@@ -149,6 +152,30 @@ pub struct Passport {
     /// From the root down to this passport. Left out of lists.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub chain: Vec<ChainLink>,
+    /// Every budget that its requests can meet, from the policy's down. Left out of lists.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budgets: Option<Vec<Budget>>,
+}
+
+/// A budget as it stands. Amounts are decimals in strings, so that no parser rounds them.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct Budget {
+    /// `policy`, `ceiling`, or the id of a passport in the chain.
+    pub link: String,
+    pub action: String,
+    /// The argument that is added up. Without one, effects are counted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sum: Option<String>,
+    /// `minute`, `hour`, `day`, `month` or `total`.
+    pub per: String,
+    #[schema(example = "10.00")]
+    pub max: String,
+    #[schema(example = "1.00")]
+    pub left: String,
+    /// Null if it never does.
+    #[schema(required)]
+    pub refills_at: Option<DateTime<Utc>>,
 }
 
 /// One passport of a chain.

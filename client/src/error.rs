@@ -8,6 +8,8 @@ pub enum Error {
     InvalidUrl(String),
     #[error("the credential is empty, or holds characters that no API key or passport has")]
     InvalidCredential,
+    #[error("an idempotency key is 1 to 255 ASCII characters, such as a UUID")]
+    InvalidIdempotencyKey,
     /// The service answered with a problem document.
     #[error("{} ({})", .0.detail, .0.code)]
     Problem(Box<Problem>),

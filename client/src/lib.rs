@@ -21,18 +21,22 @@
 //! An error is never an allow. [`Verifier`] checks an export, and [`LogKey::verify_receipt`] a
 //! receipt, with no network.
 
+mod digest;
 mod error;
 mod routes;
 mod transport;
 
+pub use digest::digest;
 pub use error::Error;
 pub use procura_api::{
-    AuthorizeRequest, ChainLink, ConsistencyProof, Decision, EntryQuery, ExportRequest,
-    IssuedPassport, NewPassport, NewPrincipal, Page, PageQuery, Passport, PassportQuery,
-    PassportStatus, Policy, Principal, PrincipalPatch, Problem, RecordedEntry, Revocation, Warning,
+    Approval, ApprovalAnswer, ApprovalQuery, Artifact, AuthorizeRequest, Budget, ChainLink,
+    ConsistencyProof, Decision, EntryQuery, ExportRequest, IssuedPassport, NewPassport,
+    NewPrincipal, OpenApproval, Outcome, OutcomeStatus, Page, PageQuery, Passport, PassportQuery,
+    PassportStatus, Policy, Principal, PrincipalPatch, Problem, RecordedEntry, RecordedOutcome,
+    Revocation, Warning,
 };
 pub use procura_engine::json::{Json, JsonError, Number};
-pub use procura_engine::{Preset, Reason, ReasonCode, Role, Verdict};
+pub use procura_engine::{ApprovalStatus, Preset, Reason, ReasonCode, Role, Verdict};
 pub use procura_ledger::export::{Coverage, Failure, Summary, Verifier};
 pub use procura_ledger::{Entry, KeyError, LogKey, SignatureError};
 pub use transport::{Client, Export};

@@ -1,13 +1,16 @@
 //! One method for each route.
 
-use procura_api::{PolicyUpdate, RevokeRequest};
+use std::time::{Duration, Instant};
+
+use procura_api::{AnswerRequest, MAX_WAIT, PolicyUpdate, RedeemRequest, RevokeRequest, WaitQuery};
 use reqwest::Method;
 use uuid::Uuid;
 
 use crate::{
-    AuthorizeRequest, Client, ConsistencyProof, Decision, EntryQuery, Error, Export, ExportRequest,
-    IssuedPassport, Json, NewPassport, NewPrincipal, Page, PageQuery, Passport, PassportQuery,
-    Policy, Principal, PrincipalPatch, RecordedEntry, Revocation,
+    Approval, ApprovalQuery, ApprovalStatus, AuthorizeRequest, Client, ConsistencyProof, Decision,
+    EntryQuery, Error, Export, ExportRequest, IssuedPassport, Json, NewPassport, NewPrincipal,
+    Outcome, Page, PageQuery, Passport, PassportQuery, Policy, Principal, PrincipalPatch,
+    RecordedEntry, RecordedOutcome, Revocation,
 };
 
 impl Client {
@@ -16,9 +19,89 @@ impl Client {
         self.json(self.request(Method::POST, &["v1", "authorize"]).json(request)).await
     }
 
+    /// [`Client::authorize`] that is safe to retry: for five minutes, the same `key` and request
+    /// are charged once, and the answer is marked as a [`repeat`](Decision::repeat).
+    pub async fn authorize_once(
+        &self,
+        key: &str,
+        request: &AuthorizeRequest,
+    ) -> Result<Decision, Error> {
+        self.json(self.keyed(key, &["v1", "authorize"])?.json(request)).await
+    }
+
+    /// Redeems a permit just before acting. `request` must be observed anew, or no change can show.
+    pub async fn redeem(
+        &self,
+        permit: &str,
+        request: &AuthorizeRequest,
+    ) -> Result<Decision, Error> {
+        let body = RedeemRequest::new(permit.to_owned(), request.clone());
+        self.json(self.request(Method::POST, &["v1", "permits", "redeem"]).json(&body)).await
+    }
+
+    /// Reports what came of an allow. Each has one outcome.
+    pub async fn report_outcome(&self, outcome: &Outcome) -> Result<RecordedOutcome, Error> {
+        self.json(self.request(Method::POST, &["v1", "outcomes"]).json(outcome)).await
+    }
+
+    /// One page of the approvals that the caller may see, oldest first.
+    pub async fn approvals(&self, query: &ApprovalQuery) -> Result<Page<Approval>, Error> {
+        let request = self.request(Method::GET, &["v1", "approvals"]).query(query);
+        self.waiting(query.wait).json(request).await
+    }
+
+    /// An approval as it stands.
+    pub async fn approval(&self, id: Uuid) -> Result<Approval, Error> {
+        self.wait_for_approval(id, Duration::ZERO).await
+    }
+
+    /// The approval once it is no longer pending, or as it stands after `patience`.
+    pub async fn wait_for_approval(&self, id: Uuid, patience: Duration) -> Result<Approval, Error> {
+        let start = Instant::now();
+        loop {
+            let left = patience.saturating_sub(start.elapsed());
+            let wait =
+                Some(left.as_secs().saturating_add((left.subsec_nanos() > 0).into()).min(MAX_WAIT));
+            let request = self.request(Method::GET, &["v1", "approvals", &id.to_string()]);
+            let approval: Approval =
+                self.waiting(wait).json(request.query(&WaitQuery { wait })).await?;
+            if approval.status != ApprovalStatus::Pending || start.elapsed() >= patience {
+                return Ok(approval);
+            }
+        }
+    }
+
+    /// Says yes to an approval. It stays pending if someone else must agree too.
+    pub async fn approve(&self, id: Uuid, reason: Option<&str>) -> Result<Approval, Error> {
+        self.answer(id, "approve", reason).await
+    }
+
+    /// Says no to an approval. The agent is told the reason.
+    pub async fn reject(&self, id: Uuid, reason: Option<&str>) -> Result<Approval, Error> {
+        self.answer(id, "reject", reason).await
+    }
+
+    async fn answer(&self, id: Uuid, verb: &str, reason: Option<&str>) -> Result<Approval, Error> {
+        let body = AnswerRequest { reason: reason.map(str::to_owned) };
+        self.json(
+            self.request(Method::POST, &["v1", "approvals", &id.to_string(), verb]).json(&body),
+        )
+        .await
+    }
+
     /// Issues a root passport under an API key, and delegates under a passport.
     pub async fn issue_passport(&self, passport: &NewPassport) -> Result<IssuedPassport, Error> {
         self.json(self.request(Method::POST, &["v1", "passports"]).json(passport)).await
+    }
+
+    /// [`Client::issue_passport`] that is safe to retry: for five minutes, the same `key` and
+    /// terms give the same passport.
+    pub async fn issue_passport_once(
+        &self,
+        key: &str,
+        passport: &NewPassport,
+    ) -> Result<IssuedPassport, Error> {
+        self.json(self.keyed(key, &["v1", "passports"])?.json(passport)).await
     }
 
     /// One page of the passports that the caller may see, oldest first.
@@ -26,7 +109,7 @@ impl Client {
         self.json(self.request(Method::GET, &["v1", "passports"]).query(query)).await
     }
 
-    /// A passport with its scope and chain.
+    /// A passport with its scope, its chain, and what is left of its budgets.
     pub async fn passport(&self, id: Uuid) -> Result<Passport, Error> {
         self.json(self.request(Method::GET, &["v1", "passports", &id.to_string()])).await
     }

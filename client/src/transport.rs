@@ -75,6 +75,17 @@ impl Client {
         self.http.request(method, url).header(AUTHORIZATION, self.authorization.clone())
     }
 
+    pub(crate) fn keyed(&self, key: &str, segments: &[&str]) -> Result<RequestBuilder, Error> {
+        let key = HeaderValue::try_from(key).map_err(|_| Error::InvalidIdempotencyKey)?;
+        Ok(self.request(Method::POST, segments).header("idempotency-key", key))
+    }
+
+    /// The same client, with time added for a request that the service holds open.
+    pub(crate) fn waiting(&self, seconds: Option<u64>) -> Self {
+        let held = Duration::from_secs(seconds.unwrap_or(0).min(procura_api::MAX_WAIT));
+        self.clone().with_timeout(self.timeout.saturating_add(held))
+    }
+
     pub(crate) async fn json<T: DeserializeOwned>(
         &self,
         request: RequestBuilder,

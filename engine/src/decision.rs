@@ -75,9 +75,14 @@ pub enum ReasonCode {
     Uncertain,
     Unparseable,
     NeedsApproval,
+    ApprovalRejected,
     Expired,
     Revoked,
     PrincipalDisabled,
+    BudgetExceeded,
+    StateChanged,
+    RequestChanged,
+    AlreadyUsed,
     /// How a client reads a code that is newer than it is. The service never sends this.
     #[serde(other)]
     Other,
@@ -94,8 +99,36 @@ impl ReasonCode {
             Self::Expired => "expired",
             Self::Revoked => "revoked",
             Self::PrincipalDisabled => "principal_disabled",
+            Self::ApprovalRejected => "approval_rejected",
+            Self::BudgetExceeded => "budget_exceeded",
+            Self::StateChanged => "state_changed",
+            Self::RequestChanged => "request_changed",
+            Self::AlreadyUsed => "already_used",
             Self::Other => "other",
         }
+    }
+}
+
+/// Who must answer before a request is allowed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Answerers {
+    /// The passport's own human, because a passport of the chain asks.
+    pub human: bool,
+    /// An approver who is not that human, because the policy or the ceiling asks.
+    pub approver: bool,
+}
+
+impl Answerers {
+    pub fn is_empty(self) -> bool {
+        self == Self::default()
+    }
+
+    pub(crate) fn include(self, others: Self) -> bool {
+        self.human >= others.human && self.approver >= others.approver
+    }
+
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        [self.human.then_some("human"), self.approver.then_some("approver")].into_iter().flatten()
     }
 }
 
@@ -104,21 +137,28 @@ impl ReasonCode {
 pub struct Judgement {
     pub verdict: Verdict,
     pub reasons: Vec<Reason>,
+    /// Empty unless the verdict is `ask`.
+    pub answerers: Answerers,
 }
 
 impl Judgement {
     pub(crate) fn allow() -> Self {
-        Self { verdict: Verdict::Allow, reasons: Vec::new() }
+        Self { verdict: Verdict::Allow, reasons: Vec::new(), answerers: Answerers::default() }
     }
 
     pub(crate) fn deny(reason: Reason) -> Self {
-        Self { verdict: Verdict::Deny, reasons: vec![reason] }
+        Self { verdict: Verdict::Deny, reasons: vec![reason], ..Self::allow() }
+    }
+
+    /// For where nobody can be asked: an `ask` becomes a denial, for the same reasons.
+    pub(crate) fn into_denial(self) -> Self {
+        Self { verdict: Verdict::Deny, reasons: self.reasons, ..Self::allow() }
     }
 
     /// Takes in one more verdict. Its reason is worded only if it will be shown.
     pub(crate) fn add(&mut self, verdict: Verdict, reason: impl FnOnce() -> Reason) {
         if verdict > self.verdict {
-            *self = Self { verdict, reasons: Vec::new() };
+            *self = Self { verdict, ..Self::allow() };
         }
         if verdict == self.verdict && self.reasons.len() < MAX_REASONS {
             let reason = reason();

@@ -26,6 +26,8 @@ pub(crate) struct Effect {
     pub need: Need,
     /// The part of a shell line that has this effect.
     pub quote: Option<Rc<str>>,
+    /// How many it is to a budget. What needs no rule, or is only another spelling, is none.
+    pub weight: u64,
 }
 
 /// What is known of the argument that a built-in action is about.
@@ -74,13 +76,18 @@ impl Effects {
             target,
             need,
             quote: None,
+            weight: u64::from(need == Need::Grant),
         };
         let built_in = BuiltIn::named(request.action.as_str());
         let subject = built_in.and_then(|built_in| request.args.get(built_in.subject()));
         let mut list: Vec<Effect> = match (built_in, subject) {
             (Some(BuiltIn::Read | BuiltIn::Write), Some(Json::String(path))) => locate(path)
                 .into_iter()
-                .map(|location| whole(location.into(), Need::Grant))
+                .enumerate()
+                .map(|(n, location)| Effect {
+                    weight: u64::from(n == 0),
+                    ..whole(location.into(), Need::Grant)
+                })
                 .collect(),
             (Some(BuiltIn::Read | BuiltIn::Write), Some(paths)) => {
                 let mut targets = paths.strings().into_iter().flat_map(locate).map(Target::from);
@@ -118,9 +125,11 @@ impl Effects {
         for step in lines.into_iter().flat_map(|line| shell::analyse(line, &place, meter)) {
             // The rule that names the argument grants its commands.
             let is_command = matches!(step.deed, Deed::Run(_) | Deed::Unknown(BuiltIn::Exec, _));
-            let step =
-                Step { need: if is_command { Need::NoRestriction } else { step.need }, ..step };
-            list.push(Effect::of_step(step, &BuiltIn::Exec.into(), &Object::new()));
+            let effect = Effect::of_step(step, &BuiltIn::Exec.into(), &Object::new());
+            list.push(Effect {
+                need: if is_command { Need::NoRestriction } else { effect.need },
+                ..effect
+            });
         }
         Self { place, list }
     }
@@ -143,6 +152,11 @@ impl Effect {
     /// The argument that [`Effect::target`] describes.
     pub fn subject(&self) -> Option<&Json> {
         self.args.get(self.built_in()?.subject())
+    }
+
+    /// Whether budgets and pins hold for it. A word that only might be a path is not enough.
+    pub fn is_certain(&self) -> bool {
+        self.need != Need::NoSureDenial
     }
 
     pub fn shown_target(&self) -> Option<String> {
@@ -177,7 +191,7 @@ impl Effect {
     }
 
     /// A command keeps the line's own action and its other arguments, for the rules that name them.
-    fn of_step(Step { deed, need, quote }: Step, exec: &Action, beside: &Object) -> Self {
+    fn of_step(Step { deed, need, quote, times }: Step, exec: &Action, beside: &Object) -> Self {
         let mut method = Json::Null;
         let (built_in, text, target) = match deed {
             Deed::Run(command) => (BuiltIn::Exec, command.text(), Target::Command(command)),
@@ -198,7 +212,8 @@ impl Effect {
             _ => (built_in.into(), Object::new()),
         };
         args.insert(built_in.subject().to_owned(), text.into());
-        Self { action, args, target, need, quote: Some(quote) }
+        let weight = if need == Need::Grant { times } else { 0 };
+        Self { action, args, target, need, quote: Some(quote), weight }
     }
 }
 

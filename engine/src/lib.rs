@@ -4,6 +4,7 @@
 //! decision in the service and in an offline audit.
 
 mod action;
+mod amount;
 mod decision;
 mod effect;
 pub mod json;
@@ -19,12 +20,14 @@ mod scope;
 mod shell;
 pub mod state;
 pub mod text;
+mod ticket;
 pub mod time;
 mod web_address;
 mod widening;
 
 pub use action::{Action, ActionError};
-pub use decision::{Judgement, Reason, ReasonCode, Verdict};
+pub use amount::Amount;
+pub use decision::{Answerers, Judgement, Reason, ReasonCode, Verdict};
 pub use effect::paths_named;
 pub use judge::{EffectVerdict, Link, LinkName, explain, judge};
 pub use passport::{Chain, Passport, Terms, TermsError};
@@ -32,7 +35,15 @@ pub use preset::{Preset, PresetError};
 pub use principal::{Name, NameError, Principal, Role};
 pub use request::Request;
 pub use scope::{Scope, ScopeError};
+pub use ticket::{Answer, ApprovalStatus, Binding, Purpose, Question, Ticket};
 pub use widening::{Widening, find_widenings};
 
 /// The version of the scope language, recorded with each decision so that it can be replayed.
 pub const LANGUAGE_VERSION: u64 = 1;
+
+/// The SHA-256 hash of a value's exact encoding.
+pub fn digest(value: &impl serde::Serialize) -> [u8; 32] {
+    use sha2::Digest;
+    // Only a map with keys that are not strings fails to encode, and none is hashed.
+    sha2::Sha256::digest(serde_json::to_vec(value).unwrap_or_default()).into()
+}

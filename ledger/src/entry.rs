@@ -19,7 +19,7 @@ pub struct Entry {
     #[serde(serialize_with = "time::serialize")]
     #[schema(value_type = String, format = DateTime)]
     pub time: Time,
-    /// `decision`, `issuance`, `revocation`, `principal`, `policy`, `keys` or `export`.
+    /// `decision`, `approval`, `outcome`, `issuance`, `revocation`, `principal`, `policy`, `keys` or `export`.
     pub kind: String,
     /// The id of the human whose authority it concerns, or `system`.
     pub human: String,
@@ -38,6 +38,18 @@ pub struct Entry {
     /// The version of the scope language that made the decision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lang: Option<u64>,
+    /// For a decision that is not a plain check: `observe` (not enforced), `redeem` or `repeat`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
+    /// The earlier entry that this one answers, uses, repeats or reports on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follows: Option<u64>,
+    /// The approval that it opens, waits for, answers or presents.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Uuid>,
+    /// What an allow charged, as `LINK/N=AMOUNT` for budget `N` of each link, parted by spaces.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub debits: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -45,11 +45,6 @@ pub struct Sealed {
 }
 
 impl Tip {
-    /// The time for what comes next: the clock's, unless the clock has stepped back.
-    pub fn time_at(&self, clock: Time) -> Time {
-        Time::from_timestamp_millis(clock.timestamp_millis()).unwrap_or(clock).max(self.head.time)
-    }
-
     /// `None`, with nothing changed, unless the record's chain and the system's are loaded.
     pub fn append(
         &mut self,
@@ -58,7 +53,7 @@ impl Tip {
         id: Uuid,
         secret: Secret,
     ) -> Option<Sealed> {
-        let Record { kind, owner, passport, decision, mut details } = record;
+        let Record { kind, owner, passport, decision, marks, mut details } = record;
         let chain = *self.chains.get(&owner)?;
         if kind == Kind::Export {
             // Lets one human's export show that no change of policy or keys was left out.
@@ -79,6 +74,10 @@ impl Tip {
             action: decision.as_ref().map(|(action, _)| action.to_string()),
             decision: decision.as_ref().map(|(_, verdict)| *verdict),
             lang: decision.map(|_| LANGUAGE_VERSION),
+            mode: marks.mode.map(|mode| mode.as_str().to_owned()),
+            follows: marks.follows,
+            approval: marks.approval,
+            debits: marks.debits,
         };
         let leaf = canonical_json(&entry).ok()?;
         let leaf_hash = Hash::leaf(&leaf);
@@ -86,18 +85,5 @@ impl Tip {
         self.head.time = time;
         self.chains.insert(owner, ChainHead { length: chain.length + 1, last: leaf_hash });
         Some(Sealed { entry, leaf, secret, details: Json::Object(details).to_string() })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn time_never_goes_back() {
-        let at = |millis| Time::from_timestamp_millis(millis).unwrap();
-        let tip = Tip { head: Head { time: at(5000), ..Head::default() }, chains: HashMap::new() };
-        assert_eq!(tip.time_at(at(4000)), at(5000));
-        assert_eq!(tip.time_at(Time::from_timestamp_micros(6_000_999).unwrap()), at(6000));
     }
 }

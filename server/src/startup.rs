@@ -13,7 +13,7 @@ use procura_engine::Role;
 use procura_engine::state::{Command, NewPrincipal};
 use procura_ledger::Head;
 use tokio::net::TcpListener;
-use tokio::sync::oneshot;
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use url::Url;
 use uuid::Uuid;
@@ -27,11 +27,12 @@ use crate::metrics::Metrics;
 use crate::publisher::Publisher;
 use crate::sequencer::{Committer, Sequencer};
 use crate::store::{self, Store};
+use crate::{Clock, Webhook};
 
 const HUMANS_REMEMBERED: usize = 10_000;
 const DRAIN: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Config {
     pub data_dir: PathBuf,
     /// `HOST:PORT`. Port 0 takes any free one.
@@ -41,6 +42,25 @@ pub struct Config {
     pub log_origin: Option<String>,
     /// Checks a second for each root passport.
     pub rate_limit: Option<NonZeroU32>,
+    pub approval_ttl: Duration,
+    pub webhook: Option<Webhook>,
+    pub clock: Clock,
+}
+
+impl Config {
+    /// A service on a free port of this machine, with no rate limit.
+    pub fn local(data_dir: PathBuf) -> Self {
+        Self {
+            data_dir,
+            listen: "127.0.0.1:0".to_owned(),
+            public_url: None,
+            log_origin: None,
+            rate_limit: None,
+            approval_ttl: Duration::from_mins(15),
+            webhook: None,
+            clock: Clock::default(),
+        }
+    }
 }
 
 /// A service that has its port and a sound ledger, and is ready to [serve](Server::serve).
@@ -48,7 +68,8 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     app: Arc<App>,
-    tasks: [JoinHandle<()>; 2],
+    tasks: Vec<JoinHandle<()>>,
+    stop: watch::Sender<bool>,
     dir: Arc<DataDir>,
 }
 
@@ -71,8 +92,12 @@ impl Server {
             .await
             .with_context(|| format!("cannot open {}", database.display()))?;
         let redactor = Arc::new(Redactor::new(keys.passport.token_prefix()?));
-        let committer =
-            Committer { store: store.clone(), keys: keys.clone(), redactor: redactor.clone() };
+        let committer = Committer {
+            store: store.clone(),
+            keys: keys.clone(),
+            redactor: redactor.clone(),
+            clock: config.clock.clone(),
+        };
         begin_if_new(&committer, &dir).await?;
         let (published, publishing) =
             Publisher { store: store.clone(), keys: keys.clone(), dir: dir.clone() }
@@ -86,7 +111,8 @@ impl Server {
             || format!("http://{address}"),
             |url| url.as_str().trim_end_matches('/').to_owned(),
         );
-        let app = App {
+        let (stop, is_stopping) = watch::channel(false);
+        let app = Arc::new(App {
             chains: Chains::new(store.clone()),
             rate_limit: RateLimit::new(config.rate_limit),
             last_above: quick_cache::sync::Cache::new(HUMANS_REMEMBERED),
@@ -97,8 +123,14 @@ impl Server {
             sequencer,
             published,
             public_url,
-        };
-        Ok(Self { listener, address, app: Arc::new(app), tasks: [sequencing, publishing], dir })
+            clock: config.clock,
+            approval_ttl: chrono::TimeDelta::from_std(config.approval_ttl)?,
+            approvals_changed: watch::Sender::new(()),
+            is_stopping,
+        });
+        let announcing = config.webhook.map(|webhook| tokio::spawn(webhook.run(app.clone())));
+        let tasks = announcing.into_iter().chain([sequencing, publishing]).collect();
+        Ok(Self { listener, address, app, tasks, stop, dir })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -107,15 +139,15 @@ impl Server {
 
     /// Serves until `stop`, then lets running requests finish and publishes a last checkpoint.
     pub async fn serve(self, stop: impl Future<Output = ()>) -> Result<()> {
-        let Self { listener, app, tasks, dir, .. } = self;
+        let Self { listener, app, tasks, stop: drain, dir, .. } = self;
         let store = app.store.clone();
-        let (drain, draining) = oneshot::channel::<()>();
+        let mut is_stopping = app.is_stopping.clone();
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let serving = axum::serve(listener, http::router(app))
-            .with_graceful_shutdown(async { drop(draining.await) });
+            .with_graceful_shutdown(async move { drop(is_stopping.changed().await) });
         let serving = tokio::spawn(serving.into_future());
         stop.await;
-        drop(drain);
+        drain.send_replace(true);
         let wind_down = async {
             serving.await??;
             for task in tasks {
@@ -134,10 +166,10 @@ impl Server {
 /// Each step can be repeated, so a first start that is cut short is finished by the next one.
 async fn begin_if_new(committer: &Committer, dir: &DataDir) -> Result<()> {
     let mut db = committer.store.write().await?;
-    if store::head::load(&mut db, &committer.keys)
-        .await?
-        .is_some_and(|head| head.frontier.size() > 0)
+    if let Some(head) =
+        store::head::load(&mut db, &committer.keys).await?.filter(|head| head.frontier.size() > 0)
     {
+        committer.clock.stamp(head.time);
         return Ok(());
     }
     ensure!(

@@ -2,14 +2,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use procura_client::{
-    AuthorizeRequest, Client, ExportRequest, NewPassport, NewPrincipal, Role, Verdict, Verifier,
+    AuthorizeRequest, Client, Decision, ExportRequest, NewPassport, NewPrincipal, Role, Verdict,
+    Verifier,
 };
 use procura_server::{ADMIN_KEY_FILE, Config, LOG_KEY_FILE, Server};
 use serde_json::json;
 use tokio::sync::oneshot;
 
 use super::audit::verify;
-use super::check;
+use super::{approval, check};
 use crate::files;
 use crate::output::Output;
 
@@ -24,14 +25,7 @@ impl Demo {
     pub async fn run(self, output: Output) -> Result<()> {
         let dir = tempfile::tempdir().context("cannot make a temporary directory; check TMPDIR")?;
         let data_dir = dir.path().join("service");
-        let config = Config {
-            data_dir: data_dir.clone(),
-            listen: "127.0.0.1:0".to_owned(),
-            public_url: None,
-            log_origin: None,
-            rate_limit: None,
-        };
-        let server = Server::start(config).await?;
+        let server = Server::start(Config::local(data_dir.clone())).await?;
         let admin = Client::new(
             &format!("http://{}", server.address()),
             &files::read_text(&data_dir.join(ADMIN_KEY_FILE))?,
@@ -40,7 +34,7 @@ impl Demo {
         let serving = tokio::spawn(server.serve(async { drop(stopped.await) }));
 
         let story = Story { output };
-        let export = story.play(admin).await;
+        let export = story.play(admin, dir.path()).await;
         drop(stop);
         serving.await??;
         story.audit(&export?, &data_dir.join(LOG_KEY_FILE), &dir.path().join("audit.jsonl"))
@@ -53,7 +47,7 @@ struct Story {
 
 impl Story {
     /// Returns the export that the auditor took.
-    async fn play(&self, admin: Client) -> Result<String> {
+    async fn play(&self, admin: Client, scratch: &Path) -> Result<String> {
         let policy = json!({"allow": ["*"], "deny": ["fs.read(**/.env)"]});
         admin.set_policy(Some(policy.clone().into())).await?;
         let ada = hire(&admin, "ada", &[]).await?;
@@ -65,7 +59,11 @@ impl Story {
 
         let refunds =
             json!({"action": "payments.refund", "args": {"amount": {"min": 1, "max": 50}}});
-        let scope = json!({"allow": ["fs.read(/srv/shop/**)", refunds]});
+        let scope = json!({
+            "allow": ["fs.read(/srv/shop/**)", "shop.deploy", refunds],
+            "ask": ["shell.exec(git push *)"],
+            "budgets": [{"action": "payments.*", "sum": "amount", "max": 100}],
+        });
         let root = ada.issue_passport(&NewPassport::new("planner", scope.clone())).await?;
         let planner = ada.with_credential(&root.token)?;
         self.scene("Ada issues a passport to her agent, planner.", [scope.to_string()])?;
@@ -83,6 +81,16 @@ impl Story {
             checks,
         )
         .await?;
+
+        let checks = [(refund(45), Verdict::Allow), (refund(45), Verdict::Deny)];
+        self.checks(
+            "Each refund is small enough, but together they run the budget out.",
+            &planner,
+            checks,
+        )
+        .await?;
+        self.approval(&planner, &ada).await?;
+        self.caught_change(&planner, &scratch.join("deploy.sh")).await?;
 
         let Err(refusal) = planner
             .issue_passport(&NewPassport::new("reader", json!({"allow": ["fs.read(/srv/**)"]})))
@@ -119,6 +127,48 @@ impl Story {
         Ok(String::from_utf8(auditor.export(&ExportRequest::default()).await?.bytes().await?)?)
     }
 
+    async fn approval(&self, planner: &Client, ada: &Client) -> Result<()> {
+        let push = AuthorizeRequest::new("shell.exec").arg("command", "git push origin main");
+        let asked = expect(planner.authorize(&push).await?, Verdict::Ask)?;
+        let id = asked.approval.as_ref().context("the ask opened no approval")?.id;
+        self.scene(
+            "A push needs Ada's approval, so the planner has to ask.",
+            check::describe(&push, &asked),
+        )?;
+        let approved = ada.approve(id, None).await?;
+        self.scene("Ada reads the request, and agrees.", [approval::describe_answer(&approved)])?;
+        let push = push.with_approval(id);
+        self.checks(
+            "The approval is good for that request, once.",
+            planner,
+            [(push.clone(), Verdict::Allow), (push, Verdict::Deny)],
+        )
+        .await
+    }
+
+    async fn caught_change(&self, planner: &Client, script: &Path) -> Result<()> {
+        let deploy = || {
+            anyhow::Ok(
+                AuthorizeRequest::new("shop.deploy")
+                    .arg("script", "deploy.sh")
+                    .with_state("script", files::digest(script)?),
+            )
+        };
+        std::fs::write(script, "cp -r build /srv/shop/live\n")?;
+        let allowed = expect(planner.authorize(&deploy()?.with_permit()).await?, Verdict::Allow)?;
+        self.scene(
+            "The planner is allowed to deploy, with a permit for the script that it saw.",
+            check::describe(&deploy()?, &allowed),
+        )?;
+        std::fs::write(script, "rm -r /srv/shop/live\n")?;
+        let permit = allowed.permit.context("the allow came with no permit")?;
+        let redeemed = expect(planner.redeem(&permit, &deploy()?).await?, Verdict::Deny)?;
+        self.scene(
+            "The script changes before it runs. Redeeming the permit catches that.",
+            check::describe(&deploy()?, &redeemed),
+        )
+    }
+
     fn audit(&self, export: &str, key_file: &Path, file: &Path) -> Result<()> {
         let verify = |text: &str| {
             std::fs::write(file, text)?;
@@ -150,13 +200,7 @@ impl Story {
     ) -> Result<()> {
         let mut lines = Vec::new();
         for (request, expected) in checks {
-            let decision = agent.authorize(&request).await?;
-            ensure!(
-                decision.decision == expected,
-                "{} got {}, not {expected}",
-                request.action,
-                decision.decision
-            );
+            let decision = expect(agent.authorize(&request).await?, expected)?;
             lines.extend(check::describe(&request, &decision));
         }
         self.scene(title, lines)
@@ -170,6 +214,16 @@ impl Story {
             [title.to_owned()].into_iter().chain(indented).chain([String::new()]),
         )
     }
+}
+
+fn expect(decision: Decision, expected: Verdict) -> Result<Decision> {
+    ensure!(
+        decision.decision == expected,
+        "entry {} is {}, not {expected}",
+        decision.index,
+        decision.decision
+    );
+    Ok(decision)
 }
 
 async fn hire(admin: &Client, name: &str, roles: &[Role]) -> Result<Client> {

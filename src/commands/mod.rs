@@ -1,10 +1,12 @@
 //! A module for each command: its flags, and what it does.
 
+pub mod approval;
 pub mod audit;
 pub mod check;
 pub mod completions;
 pub mod demo;
 pub mod login;
+pub mod outcome;
 pub mod passport;
 pub mod policy;
 pub mod principal;

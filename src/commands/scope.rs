@@ -13,7 +13,7 @@ use crate::output::{self, Exit, Output, json_text};
 pub enum Command {
     /// Decide a request against one scope, and show each effect with its verdict
     ///
-    /// Nothing is run or recorded. Exits with 0 for allow, 1 for deny and 3 for ask.
+    /// Nothing is run or recorded, and every budget is full. Exits with 0 for allow, 1 for deny and 3 for ask.
     #[command(group = clap::ArgGroup::new("source").required(true), after_help = "\
 Examples:
   procura scope test --scope examples/planner.json fs.read path=/srv/shop/.env
@@ -62,10 +62,9 @@ impl Command {
                     None => read_scope(&scope.unwrap_or_default())?,
                 };
                 let scope = Scope::parse(source)?;
-                let mut request = check::request_from(action, &args)?;
-                surroundings.describe_in(&mut request)?;
+                let request = surroundings.around(&check::request_from(action, &args)?)?;
                 let (judgement, effects) = explain(
-                    &check::engine_request(&request)?,
+                    &request.into_engine()?,
                     &[Link { name: LinkName::Trial, scope: &scope }],
                 );
 

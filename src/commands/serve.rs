@@ -1,13 +1,17 @@
 use std::io::IsTerminal;
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use procura_server::{ADMIN_KEY_FILE, Config, LOG_KEY_FILE, Server};
+use procura_server::{ADMIN_KEY_FILE, Config, LOG_KEY_FILE, Server, Webhook};
 use tracing_subscriber::EnvFilter;
 use url::Url;
 
 use crate::connect::Connection;
 use crate::output::Output;
+use crate::values;
+
+const LONGEST_APPROVAL_SECONDS: u64 = 7 * 24 * 3600;
 
 /// Run the service
 ///
@@ -36,6 +40,27 @@ pub struct Serve {
     /// Checks a second for each root passport; 0 lifts the limit
     #[arg(long, env = "PROCURA_RATE_LIMIT", default_value_t = 1000, value_name = "N")]
     rate_limit: u32,
+    /// How long an approval can be answered and used, from when it is asked for
+    #[arg(long, env = "PROCURA_APPROVAL_TTL", default_value = "15m", value_name = "DURATION", value_parser = values::seconds)]
+    approval_ttl: u64,
+    /// Announce each new approval to this address, as a Standard Webhook
+    #[arg(
+        long,
+        env = "PROCURA_WEBHOOK_URL",
+        hide_env_values = true,
+        value_name = "URL",
+        requires = "webhook_secret"
+    )]
+    webhook_url: Option<Url>,
+    /// What signs the webhook: whsec_ and base64. Prefer the variable, which other users cannot see
+    #[arg(
+        long,
+        env = "PROCURA_WEBHOOK_SECRET",
+        hide_env_values = true,
+        value_name = "SECRET",
+        requires = "webhook_url"
+    )]
+    webhook_secret: Option<String>,
     // Refused rather than unknown, so that the variable cannot be ignored without a word.
     #[arg(long, env = "PROCURA_DATABASE_URL", hide = true)]
     database_url: Option<String>,
@@ -51,6 +76,12 @@ impl Serve {
             self.public_url.as_ref().is_none_or(|url| matches!(url.scheme(), "http" | "https")),
             "--public-url must start with https:// or http://"
         );
+        ensure!(
+            (1..=LONGEST_APPROVAL_SECONDS).contains(&self.approval_ttl),
+            "--approval-ttl must be from 1s to 7d"
+        );
+        let webhook = self.webhook_url.zip(self.webhook_secret);
+        let webhook = webhook.map(|(url, secret)| Webhook::new(url, &secret)).transpose()?;
         tracing_subscriber::fmt()
             .with_env_filter(
                 EnvFilter::try_from_env("PROCURA_LOG").unwrap_or_else(|_| "warn,sqlx=error".into()),
@@ -64,11 +95,13 @@ impl Serve {
         let (admin_key, log_key) = (data_dir.join(ADMIN_KEY_FILE), data_dir.join(LOG_KEY_FILE));
         let Self { listen, public_url, log_origin, rate_limit, .. } = self;
         let server = Server::start(Config {
-            data_dir,
             listen,
             public_url,
             log_origin,
             rate_limit: NonZeroU32::new(rate_limit),
+            approval_ttl: Duration::from_secs(self.approval_ttl),
+            webhook,
+            ..Config::local(data_dir)
         })
         .await?;
         let url = format!("http://{}", server.address());

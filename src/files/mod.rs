@@ -44,6 +44,11 @@ pub fn read_text(path: &Path) -> Result<String> {
     text.with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))
 }
 
+/// Of the bytes as they are, with no decoding.
+pub fn digest(path: &Path) -> Result<String> {
+    File::open(path).and_then(procura_client::digest).with_context(|| cannot_read(path))
+}
+
 /// A credential given in place of a file's name is not repeated, as errors end up in logs.
 pub fn cannot_read(path: &Path) -> String {
     let name = path.to_string_lossy();

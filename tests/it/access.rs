@@ -78,6 +78,52 @@ fn table() -> Vec<(&'static str, &'static str, Value, &'static str, u16)> {
             "admin service",
             200,
         ),
+        (
+            "POST /v1/permits/redeem",
+            "/v1/permits/redeem",
+            json!({"permit": "p", "action": "a", "passport": "OTHER_TOKEN"}),
+            "admin service",
+            200,
+        ),
+        (
+            "POST /v1/outcomes",
+            "/v1/outcomes",
+            json!({"index": "OWN_ENTRY", "status": "ok"}),
+            "passport",
+            201,
+        ),
+        ("GET /approvals/{id}", "/approvals/OTHER_APPROVAL", none.clone(), ANYONE, 200),
+        ("GET /v1/approvals", "/v1/approvals", none.clone(), SIGNED_IN, 200),
+        ("GET /v1/approvals/{id}", "/v1/approvals/OWN_APPROVAL", none.clone(), SIGNED_IN, 200),
+        ("GET /v1/approvals/{id}", "/v1/approvals/OTHER_APPROVAL", none.clone(), READERS, 200),
+        (
+            "POST /v1/approvals/{id}/approve",
+            "/v1/approvals/OWN_APPROVAL/approve",
+            none.clone(),
+            PRINCIPALS,
+            200,
+        ),
+        (
+            "POST /v1/approvals/{id}/approve",
+            "/v1/approvals/OTHER_APPROVAL/approve",
+            none.clone(),
+            "",
+            200,
+        ),
+        (
+            "POST /v1/approvals/{id}/reject",
+            "/v1/approvals/OWN_APPROVAL/reject",
+            none.clone(),
+            PRINCIPALS,
+            200,
+        ),
+        (
+            "POST /v1/approvals/{id}/reject",
+            "/v1/approvals/OTHER_APPROVAL/reject",
+            none.clone(),
+            "admin",
+            200,
+        ),
         ("GET /v1/entries", "/v1/entries", none.clone(), PRINCIPALS, 200),
         ("GET /v1/entries", "/v1/entries?human=OTHER_HUMAN", none.clone(), READERS, 200),
         ("GET /v1/entries", "/v1/entries?human=system", none.clone(), READERS, 200),
@@ -126,13 +172,16 @@ async fn each_caller_may_do_what_the_table_says_and_no_more() {
         let roles: &[&str] = if ROLES.contains(&caller) { &[caller] } else { &[] };
         let own = service.principal(&format!("own {caller}"), roles).await;
         let other = service.principal(&format!("other {caller}"), &[]).await;
-        let (own_passport, other_passport) =
-            (service.reader(&own.secret).await, service.reader(&other.secret).await);
+        let scope = json!({"allow": ["fs.read(/srv/**)"], "ask": ["push"]});
+        let own_passport = service.issue(&own.secret, "a", scope.clone()).await;
+        let other_passport = service.issue(&other.secret, "a", scope).await;
         let names = [
             ("OWN_HUMAN", own.id.clone()),
             ("OTHER_HUMAN", other.id),
             ("OWN_ENTRY", service.read(&own_passport, "/srv").await["index"].to_string()),
             ("OTHER_ENTRY", service.read(&other_passport, "/srv").await["index"].to_string()),
+            ("OWN_APPROVAL", service.ask(&own_passport, json!({"action": "push"})).await),
+            ("OTHER_APPROVAL", service.ask(&other_passport, json!({"action": "push"})).await),
             ("OWN_PASSPORT", own_passport.id),
             ("OTHER_PASSPORT", other_passport.id),
             ("OTHER_TOKEN", other_passport.secret.clone()),
@@ -153,7 +202,11 @@ async fn each_caller_may_do_what_the_table_says_and_no_more() {
 
         for (operation, path, body, allowed, success) in table() {
             let route = format!("{} {}", operation.split(' ').next().unwrap(), fill(path));
-            let body = if body.is_null() { String::new() } else { fill(&body.to_string()) };
+            let body = if body.is_null() {
+                String::new()
+            } else {
+                fill(&body.to_string().replace(r#""OWN_ENTRY""#, "OWN_ENTRY"))
+            };
             let is_allowed = allowed.split(' ').any(|name| name == caller);
             let before = if is_allowed || route.starts_with("GET") {
                 None
@@ -163,11 +216,13 @@ async fn each_caller_may_do_what_the_table_says_and_no_more() {
             let reply = service.send(&route, &credential, body).await;
             // Another's passport or entry is not found, so that its existence is not disclosed.
             let is_hidden = match caller {
-                "auditor" => false,
-                "passport" => path.contains("OTHER_PASSPORT"),
+                "admin" | "service" if path == "/v1/outcomes" => true,
+                "admin" | "auditor" => false,
+                "passport" => path.contains("OTHER_PASSPORT") || path.ends_with("OTHER_APPROVAL"),
                 _ => {
                     path.contains("OTHER_PASSPORT")
                         || path.contains("OTHER_ENTRY")
+                        || path.contains("OTHER_APPROVAL")
                         || path.ends_with("/0")
                 }
             };

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use procura_engine::state::{Change, Check, Command, Fact, KeyHolder, State, Unmatched};
+use procura_engine::state::{
+    Check, Command, Fact, Intent, Issuance, KeyHolder, Reply, State, Turn, Unmatched,
+};
 use procura_engine::time::Time;
 use procura_engine::{
     Chain, Link, LinkName, Principal, Request, Scope, Terms, Verdict, find_widenings, judge,
@@ -106,14 +108,16 @@ fn a_child_never_gets_a_better_verdict_than_its_parent() {
         let by = KeyHolder::from(&principal);
         state.learn(Fact::Principal(human, Some(principal)));
 
+        let turn = Turn { index: 0, time: now };
         let mut chains: Vec<Arc<Chain>> = Vec::new();
         for id in (0..4).map(Uuid::from_u128) {
-            let terms = Box::new(Terms::new(name(), None, dice.scope(), None, None).unwrap());
+            let terms = Terms::new(name(), None, dice.scope(), None, None).unwrap();
+            let issuance = Box::new(Issuance { id, terms, keyed: None });
             let command = match chains.last() {
-                Some(parent) => Command::Delegate { parent: parent.clone(), id, terms },
-                None => Command::Issue { by, human, id, terms },
+                Some(parent) => Command::Delegate { parent: parent.clone(), issuance },
+                None => Command::Issue { by, human, issuance },
             };
-            let Some(Change::Issued(chain)) = state.apply(command, now).unwrap().change else {
+            let Reply::Issued(chain) = state.apply(command, turn).unwrap().reply else {
                 panic!("not issued")
             };
             chains.push(chain);
@@ -134,10 +138,15 @@ fn a_child_never_gets_a_better_verdict_than_its_parent() {
                     request: request.clone(),
                     context: None,
                     service: None,
+                    intent: Intent::Observe { approval: None },
                 };
                 let matched = Unmatched { check, above: state.above(human).unwrap() }.matched();
-                let verdict =
-                    state.apply(Command::Check(matched), now).unwrap().judgement.unwrap().verdict;
+                let Reply::Decided(decided) =
+                    state.apply(Command::Check(matched), turn).unwrap().reply
+                else {
+                    panic!("not decided")
+                };
+                let verdict = decided.judgement.verdict;
                 let own = alone(&chain.holder().scope, &request);
                 assert_eq!(verdict, above.max(own), "seed {seed}: {request:?}");
                 held_back += usize::from(own < above);

@@ -4,11 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::{Service, repo, run, skip};
-
-fn works(command: &mut Command) -> bool {
-    command.output().is_ok_and(|output| output.status.success())
-}
+use crate::support::{Service, python_with, repo, run, skip, works};
 
 /// Go with Debian's golang-golang-x-mod-dev, which needs no network.
 fn go() -> Command {
@@ -19,14 +15,6 @@ fn go() -> Command {
         .env("CGO_ENABLED", "0");
     go.env("GOCACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/go"));
     go
-}
-
-fn python_with_jwt() -> Option<Command> {
-    let found = works(Command::new("python3").args(["-c", "import jwt, cryptography"]));
-    if !found {
-        skip("python3 with PyJWT and cryptography");
-    }
-    found.then(|| Command::new("python3"))
 }
 
 #[tokio::test]
@@ -53,7 +41,7 @@ async fn go_accepts_checkpoints_tiles_and_proofs() {
 
 #[tokio::test]
 async fn pyjwt_accepts_passports_and_receipts() {
-    let Some(mut python) = python_with_jwt() else { return };
+    let Some(mut python) = python_with("jwt, cryptography") else { return };
     let service = Service::start();
     let root = service.issue(&service.admin, "planner", json!({"allow": ["*"]})).await;
     let child = service.reader(&root.secret).await;
@@ -85,7 +73,7 @@ async fn a_verifier_written_from_the_docs_agrees() {
     {
         let export = service.export(&service.admin, terms).await;
         for (text, code) in [(export.clone(), 0), (export.replace("1.50", "1.5"), 1)] {
-            let Some(mut python) = python_with_jwt() else { return };
+            let Some(mut python) = python_with("jwt, cryptography") else { return };
             std::fs::write(&file, text).unwrap();
             python.arg(repo("examples/verify_export.py")).arg(&file).arg(service.file("log.pub"));
             run(&mut python, "").exits(code);

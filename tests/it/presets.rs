@@ -9,7 +9,7 @@ async fn a_preset_is_issued_for_a_workspace_of_any_name() {
     let new = json!({"agent": "coder", "preset": "coding", "workspace": format!("{workspace}/")});
     let passport = service.call("POST /v1/passports", &service.admin, new).await.identity("token");
     assert_eq!(service.outcome(&passport, &format!("{workspace}/a")).await, "allow");
-    assert_eq!(service.outcome(&passport, "/srv/it's a other(test)/a").await, "needs_approval");
+    assert_eq!(service.outcome(&passport, "/srv/it's a other(test)/a").await, "ask");
     let script = json!({"action": "shell.exec", "args": {"command": format!("\"{workspace}\"/run.sh")}, "cwd": workspace});
     assert_eq!(
         service.call("POST /v1/authorize", &passport.secret, script).await.is(200)["decision"],

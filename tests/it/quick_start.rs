@@ -16,6 +16,11 @@ fn the_readme_shell_example_works_as_written() {
     follow("## Shell commands");
 }
 
+#[test]
+fn the_readme_budget_example_works_as_written() {
+    follow("## Budgets and approvals");
+}
+
 /// Runs a section's commands, and expects the output that it shows. There, `…` is any text.
 fn follow(heading: &str) {
     let readme = fs::read_to_string(repo("README.md")).unwrap();
@@ -46,7 +51,8 @@ fn follow(heading: &str) {
             .envs(service.command().get_envs().map(|(name, value)| (name, value.unwrap())));
         shell.env("PATH", clone.join("target/release"));
         let ran = run(shell.current_dir(&clone).args(["-c", &format!("{line} 2>&1")]), "");
-        let printed = ran.exits(i32::from(shown.contains("deny ")));
+        let printed =
+            ran.exits(if shown.starts_with("ask ") { 3 } else { shown.contains("deny ").into() });
         let mut rest = printed;
         for part in shown.trim().split('…') {
             rest = rest

@@ -9,6 +9,7 @@ fn error_of(scope: Value) -> String {
 fn an_error_has_a_place_and_a_fix() {
     let with_args =
         |constraint: Value| json!({"allow": [{"action": "pay", "args": {"n": constraint}}]});
+    let budget = |budget: Value| json!({"budgets": [budget]});
     let denying = |rule: &str| json!({"deny": ["a", rule]});
     for (scope, expected) in [
         (json!([]), "the scope: expected an object"),
@@ -68,21 +69,20 @@ fn an_error_has_a_place_and_a_fix() {
         (denying("shell.exec(echo $HOME)"), "an expansion never matches"),
         (denying("shell.exec(CI=1 make)"), "`env.set(CI)`"),
         (denying("shell.exec(echo 'a)"), "no closing '"),
+        (budget(json!({"action": "a"})), "budgets[0]: `max` is missing"),
+        (budget(json!({"max": 1})), "budgets[0]: `action` is missing"),
+        (budget(json!({"action": "a", "max": -1})), "budgets[0].max: this is negative"),
+        (budget(json!({"action": "a", "max": "1"})), "budgets[0].max: this is not a number"),
+        (budget(json!({"action": "a", "max": 1.5})), "name it in `sum`"),
+        (budget(json!({"action": "a", "max": 1, "per": "days"})), "did you mean `day`?"),
+        (budget(json!({"action": "a", "max": 1, "summ": "n"})), "did you mean `sum`?"),
+        (json!({"pins": [{"name": "tool"}]}), "pins[0]: `digest` is missing"),
+        (json!({"pins": [{"name": "", "digest": "a"}]}), "pins[0].name: this is empty"),
         (denying("two words"), "is not an action"),
         (denying(""), "is not an action"),
     ] {
         let error = error_of(scope);
         assert!(error.contains(expected), "{error}");
-    }
-}
-
-#[test]
-fn what_cannot_be_enforced_is_refused() {
-    for scope in [
-        json!({"budgets": [{"action": "pay", "max": 1}]}),
-        json!({"pins": [{"name": "tool", "digest": "sha256:00"}]}),
-    ] {
-        assert!(error_of(scope).contains("this version cannot"));
     }
 }
 

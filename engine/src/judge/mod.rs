@@ -1,5 +1,6 @@
 //! The verdict of a list of links on a request.
 
+mod limits;
 mod wording;
 
 use std::fmt;
@@ -7,11 +8,13 @@ use std::fmt;
 use serde::Serialize;
 use uuid::Uuid;
 
+pub(crate) use self::limits::Charge;
+use self::limits::Limits;
 use crate::effect::{Effect, Effects, Need, Target};
 use crate::meter::Meter;
 use crate::pattern::Match;
 use crate::scope::{Rule, Subject};
-use crate::{Judgement, Name, Reason, ReasonCode, Request, Scope, Verdict};
+use crate::{Answerers, Judgement, Name, Reason, ReasonCode, Request, Scope, Verdict};
 
 /// A scope that has a say in a decision.
 #[derive(Clone, Copy, Debug)]
@@ -43,13 +46,24 @@ pub struct EffectVerdict {
     pub verdict: Verdict,
 }
 
-/// The worst verdict over every effect and every link.
+/// A judgement that has yet to meet what was spent of the budgets.
+#[derive(Debug)]
+pub(crate) struct Assessment {
+    pub judgement: Judgement,
+    pub charges: Vec<Charge>,
+}
+
+/// The worst verdict over every effect and every link, if nothing was spent of their budgets.
 pub fn judge(request: &Request, links: &[Link]) -> Judgement {
+    assess(request, links).with_nothing_spent(links)
+}
+
+pub(crate) fn assess(request: &Request, links: &[Link]) -> Assessment {
     judge_each(request, links, &Meter::new(), |_, _| {})
 }
 
-/// The same as [`judge`], or `None` if that would take more than a moment.
-pub(crate) fn judge_quickly(request: &Request, links: &[Link]) -> Option<Judgement> {
+/// The same as [`assess`], or `None` if that would take more than a moment.
+pub(crate) fn assess_quickly(request: &Request, links: &[Link]) -> Option<Assessment> {
     let meter = Meter::quick();
     Some(judge_each(request, links, &meter, |_, _| {})).filter(|_| !meter.ran_out())
 }
@@ -57,14 +71,14 @@ pub(crate) fn judge_quickly(request: &Request, links: &[Link]) -> Option<Judgeme
 /// [`judge`], with the verdict on each effect that needs a rule or meets one.
 pub fn explain(request: &Request, links: &[Link]) -> (Judgement, Vec<EffectVerdict>) {
     let mut verdicts = Vec::new();
-    let judgement = judge_each(request, links, &Meter::new(), |effect, verdict| {
+    let assessment = judge_each(request, links, &Meter::new(), |effect, verdict| {
         if effect.need == Need::Grant || verdict != Verdict::Allow {
             let (action, source) =
                 (effect.action.to_string(), effect.quote.as_deref().map(str::to_owned));
             verdicts.push(EffectVerdict { action, target: effect.shown_target(), source, verdict });
         }
     });
-    (judgement, verdicts)
+    (assessment.with_nothing_spent(links), verdicts)
 }
 
 fn judge_each(
@@ -72,10 +86,11 @@ fn judge_each(
     links: &[Link],
     meter: &Meter,
     mut report: impl FnMut(&Effect, Verdict),
-) -> Judgement {
+) -> Assessment {
     let effects = Effects::of(request, links, meter);
     let mut judgement = Judgement::allow();
     let mut last_unknown = None;
+    let (mut limits, mut answerers) = (Limits::default(), Answerers::default());
     for effect in effects.list.iter().take_while(|_| !meter.ran_out()) {
         if let Target::Malformed(cause) = &effect.target {
             judgement.add(Verdict::Deny, || {
@@ -87,11 +102,17 @@ fn judge_each(
             continue;
         }
         let subject = Subject::new(effect, &effects.place, meter);
+        limits.note(links, &subject);
         let mut worst = Verdict::Allow;
         for link in links {
             let Some(finding) = Finding::of(link.scope, &subject) else { continue };
             let verdict = finding.verdict(link.scope);
             worst = worst.max(verdict);
+            match link.name {
+                _ if verdict != Verdict::Ask => {}
+                LinkName::Policy | LinkName::Ceiling => answerers.approver = true,
+                LinkName::Passport { .. } | LinkName::Trial => answerers.human = true,
+            }
             // One doubt about a command is several effects, and deserves one reason.
             let doubt =
                 matches!(effect.target, Target::Unknown(_)).then_some((&effect.quote, verdict));
@@ -104,9 +125,27 @@ fn judge_each(
     if meter.ran_out() {
         let message =
             "the request is too large to check against these scopes. Split it into smaller ones.";
-        return Judgement::deny(Reason::new(ReasonCode::Uncertain, message.to_owned()));
+        let judgement = Judgement::deny(Reason::new(ReasonCode::Uncertain, message.to_owned()));
+        return Assessment { judgement, charges: Vec::new() };
     }
-    judgement
+    if judgement.verdict == Verdict::Ask {
+        judgement.answerers = answerers;
+    }
+    let charges = limits.settle(request, links, &mut judgement);
+    Assessment { judgement, charges }
+}
+
+impl Assessment {
+    fn with_nothing_spent(mut self, links: &[Link]) -> Judgement {
+        for charge in &self.charges {
+            let too_small = charge.budget(links).filter(|(_, budget)| charge.amount > budget.max);
+            if let Some((link, budget)) = too_small {
+                self.judgement
+                    .add(Verdict::Deny, || charge.excess(&link, budget, &budget.max, None));
+            }
+        }
+        self.judgement
+    }
 }
 
 /// Why one scope does not allow one effect.

@@ -75,8 +75,12 @@ pub(super) fn reason(finding: &Finding, link: &Link, subject: &Subject) -> Reaso
         ),
         _ => (code, help),
     };
+    cite(code, format!("{fact}. {help}."), link, rule)
+}
+
+pub(super) fn cite(code: ReasonCode, message: String, link: &Link, rule: Option<&Rule>) -> Reason {
     let rule = rule.map(|rule| rule.text.chars().take(MAX_RULE_CHARS).collect());
-    Reason { code, message: format!("{fact}. {help}."), link: Some(name.id()), rule }
+    Reason { code, message, link: Some(link.name.id()), rule }
 }
 
 fn quoted(rule: &Rule) -> String {
@@ -160,7 +164,7 @@ fn no_grant<'a>(link: &Link<'a>, subject: &Subject<'a>, what: &str) -> Draft<'a>
     }
 }
 
-fn remedy(link: LinkName) -> &'static str {
+pub(super) fn remedy(link: LinkName) -> &'static str {
     match link {
         LinkName::Policy => "ask an admin to change the policy",
         LinkName::Ceiling => "ask an admin to raise the ceiling",

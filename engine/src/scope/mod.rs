@@ -1,17 +1,20 @@
 //! The scope language: reading a scope, and matching its rules.
 
 mod arguments;
+mod budget;
 mod constraint;
 mod examples;
 mod operator;
 mod parse;
 mod parse_constraint;
+mod parse_limits;
 mod rule;
 mod rules;
 mod site;
 mod subject;
 
 use self::arguments::Arguments;
+pub(crate) use self::budget::{Budget, Period};
 use self::constraint::Constraint;
 use self::operator::Operator;
 pub(crate) use self::rule::{Miss, Rule};
@@ -31,8 +34,18 @@ pub struct Scope {
     pub(crate) ask: Rules,
     pub(crate) deny: Rules,
     pub(crate) otherwise: Verdict,
+    pub(crate) budgets: Vec<Budget>,
+    pub(crate) pins: Vec<Pin>,
     /// The arguments that a `command` operator names: the rule's folded action, and the dotted name.
     line_arguments: Vec<(Glob, String)>,
+}
+
+/// What a request must report in `state` if one of its effects matches `rule`.
+#[derive(Clone, Debug)]
+pub(crate) struct Pin {
+    pub rule: Rule,
+    pub name: String,
+    pub digest: String,
 }
 
 impl Scope {

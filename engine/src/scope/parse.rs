@@ -1,6 +1,7 @@
 //! From JSON to a [`Scope`] and its rules.
 
 use super::parse_constraint::{parse_constraint, pattern_operator};
+use super::parse_limits::{parse_budget, parse_pin};
 use super::site::Site;
 use super::{Arguments, Constraint, Rule, Rules, Scope, ScopeError};
 use crate::Verdict;
@@ -17,13 +18,6 @@ impl Scope {
     pub fn parse(source: Json) -> Result<Self, ScopeError> {
         let site = Site::root(&source);
         site.only_keys("an object such as {\"allow\": […]}", "key", &KEYS)?;
-        for key in ["budgets", "pins"] {
-            if let Some(list) = site.get(key)
-                && list.items("a list")?.next().is_some()
-            {
-                return Err(list.error(format!("this version cannot enforce {key}; remove them")));
-            }
-        }
         let otherwise =
             match site.get("otherwise").map(|site| site.word(&["deny", "ask"])).transpose()? {
                 Some("ask") => Verdict::Ask,
@@ -33,14 +27,18 @@ impl Scope {
         let allow = reader.list(site.get("allow"))?;
         let ask = reader.list(site.get("ask"))?;
         let deny = reader.list(site.get("deny"))?;
+        let budgets =
+            reader.each(site.get("budgets"), "a list of budgets", |_, site| parse_budget(site))?;
+        let pins = reader.each(site.get("pins"), "a list of pins", |_, site| parse_pin(site))?;
         let mut line_arguments = Vec::new();
         allow
             .iter()
             .chain(&ask)
             .chain(&deny)
+            .chain(budgets.iter().map(|budget| &budget.rule))
             .for_each(|rule| rule.add_line_arguments(&mut line_arguments));
         let [allow, ask, deny] = [allow, ask, deny].map(Rules::new);
-        Ok(Self { source, allow, ask, deny, otherwise, line_arguments })
+        Ok(Self { source, allow, ask, deny, otherwise, budgets, pins, line_arguments })
     }
 }
 
@@ -50,20 +48,29 @@ struct RuleReader {
 
 impl RuleReader {
     fn list(&mut self, site: Option<Site>) -> Result<Vec<Rule>, ScopeError> {
-        let Some(site) = site else { return Ok(Vec::new()) };
-        site.items("a list of rules")?.map(|site| self.counted_rule(&site)).collect()
+        self.each(site, "a list of rules", |reader, site| {
+            Ok(Rule { text: text_of(site.value), ..reader.rule(site)? })
+        })
     }
 
-    fn counted_rule(&mut self, site: &Site) -> Result<Rule, ScopeError> {
-        self.rules_read += 1;
-        if self.rules_read > MAX_RULES {
-            return Err(site.error(
-                "a scope holds 2,000 rules at most, exceptions included; join some with `*`",
-            ));
-        }
-        let mut rule = self.rule(site)?;
-        rule.text = text_of(site.value);
-        Ok(rule)
+    /// Reads a list whose items count toward the limit.
+    fn each<T>(
+        &mut self,
+        site: Option<Site>,
+        wanted: &str,
+        read: impl Fn(&mut Self, &Site) -> Result<T, ScopeError>,
+    ) -> Result<Vec<T>, ScopeError> {
+        let Some(site) = site else { return Ok(Vec::new()) };
+        let counted = |site: Site| {
+            self.rules_read += 1;
+            if self.rules_read > MAX_RULES {
+                return Err(site.error(
+                    "a scope holds 2,000 rules at most, with its exceptions, budgets and pins; join some with `*`",
+                ));
+            }
+            read(self, &site)
+        };
+        site.items(wanted)?.map(counted).collect()
     }
 
     fn rule(&mut self, site: &Site) -> Result<Rule, ScopeError> {
@@ -124,12 +131,11 @@ fn short_rule(text: &str) -> Result<Rule, String> {
     Ok(Rule { args: Some(args), ..bare_rule(action)? })
 }
 
-fn long_rule(site: &Site, action: &Site) -> Result<Rule, ScopeError> {
+pub(super) fn long_rule(site: &Site, action: &Site) -> Result<Rule, ScopeError> {
     let name = action.text("an action's name")?;
     if name.contains('(') {
-        return Err(action.error(
-            "a pattern does not go in `action`; write the rule as a string, or use `args`",
-        ));
+        return Err(action
+            .error("a pattern does not go in `action`; use `args`, or write a rule as a string"));
     }
     let mut rule = bare_rule(name).map_err(|problem| action.error(problem))?;
     let other_args =
@@ -141,17 +147,21 @@ fn long_rule(site: &Site, action: &Site) -> Result<Rule, ScopeError> {
     if let Some(args) = site.get("args") {
         let mut named = Arguments::default();
         for (name, site) in args.members("an object of arguments")? {
-            if name.split('.').any(str::is_empty) || name.split('.').count() > MAX_DEPTH {
-                return Err(site.error("an argument's name is 1 to 64 keys joined by single dots"));
-            }
-            named.insert(name, parse_constraint(&site)?);
+            named.insert(argument_name(name, &site)?, parse_constraint(&site)?);
         }
         rule.args = Some(named);
     }
     Ok(rule)
 }
 
-fn bare_rule(action: &str) -> Result<Rule, String> {
+pub(super) fn argument_name<'a>(name: &'a str, site: &Site) -> Result<&'a str, ScopeError> {
+    if name.split('.').any(str::is_empty) || name.split('.').count() > MAX_DEPTH {
+        return Err(site.error("an argument's name is 1 to 64 keys joined by single dots"));
+    }
+    Ok(name)
+}
+
+pub(super) fn bare_rule(action: &str) -> Result<Rule, String> {
     if !(1..=MAX_ACTION_CHARS).contains(&action.len())
         || !action.chars().all(|c| c == '*' || is_action_char(c))
     {

@@ -25,6 +25,8 @@ pub(crate) struct Step {
     pub deed: Deed,
     pub need: Need,
     pub quote: Rc<str>,
+    /// How often the line names it.
+    pub times: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +60,7 @@ pub(crate) fn unseen() -> Vec<Step> {
         deed: Deed::Unknown(action, "`command` is not a string"),
         need: Need::Grant,
         quote: "command".into(),
+        times: 1,
     };
     BuiltIn::ALL.map(step).into()
 }

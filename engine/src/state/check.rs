@@ -1,127 +1,169 @@
+//! Deciding a check in its turn: standing, scopes, budgets, then approval.
+
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use super::{Applied, KeyHolder, Kind, Record, Refusal, State};
+use uuid::Uuid;
+
+use super::{
+    Applied, Change, Check, Decided, Enforce, Intent, Kind, Marks, Matched, Mode, Need, Record,
+    Refusal, Reply, State, Turn, Unmatched,
+};
 use crate::json::Json;
-use crate::judge::judge_quickly;
-use crate::time::Time;
-use crate::{Chain, Judgement, Link, LinkName, Reason, Request, Role, Scope, judge};
+use crate::time;
+use crate::{Answerers, Judgement, Reason, Request, Role, Ticket, Verdict};
 
-/// The links above every passport of one human.
-#[derive(Clone, Debug, Default)]
-pub struct Above {
-    pub(super) policy: Option<Arc<Scope>>,
-    pub(super) ceiling: Option<Arc<Scope>>,
+/// A decision while it is made.
+pub(super) struct Ruling {
+    pub judgement: Judgement,
+    pub changes: Vec<Change>,
+    pub marks: Marks,
+    /// Those whose approval an allow rests on.
+    pub approved_by: Answerers,
+    /// The approval that an `ask` waits for.
+    pub approval: Option<Ticket>,
+    pub permit: Option<Uuid>,
 }
 
-impl Above {
-    pub fn links(&self) -> Vec<Link<'_>> {
-        let scopes = [(LinkName::Policy, &self.policy), (LinkName::Ceiling, &self.ceiling)];
-        scopes
-            .into_iter()
-            .filter_map(|(name, scope)| Some(Link { name, scope: scope.as_ref()? }))
-            .collect()
-    }
-
-    fn is_same(&self, other: &Self) -> bool {
-        [(&self.policy, &other.policy), (&self.ceiling, &other.ceiling)].into_iter().all(|pair| {
-            match pair {
-                (Some(a), Some(b)) => Arc::ptr_eq(a, b) || a.source() == b.source(),
-                (a, b) => a.is_none() && b.is_none(),
-            }
-        })
-    }
-}
-
-/// A request under a passport.
-#[derive(Debug)]
-pub struct Check {
-    pub chain: Arc<Chain>,
-    pub request: Request,
-    pub context: Option<Json>,
-    /// The principal that was shown the passport, if its holder is not the caller.
-    pub service: Option<KeyHolder>,
-}
-
-/// A check that has been matched against its links, and awaits the facts that can change.
-#[derive(Debug)]
-pub struct Matched {
-    pub(super) check: Check,
-    above: Above,
-    judgement: Judgement,
-}
-
-/// A check, and a guess at the links above its passports.
-///
-/// Matching can take long, so it is done before a check takes its turn. [`State::apply`] uses the
-/// result only if the guess was right, and otherwise hands the check back with a better one.
-#[derive(Debug)]
-pub struct Unmatched {
-    pub check: Check,
-    pub above: Above,
-}
-
-impl Unmatched {
-    pub fn matched(self) -> Box<Matched> {
-        let judgement = judge(&self.check.request, &self.links());
-        Box::new(Matched { check: self.check, above: self.above, judgement })
-    }
-
-    /// Gives up, for a caller that must not be held up, if it would take more than a moment.
-    pub fn matched_quickly(self) -> Result<Box<Matched>, Box<Self>> {
-        match judge_quickly(&self.check.request, &self.links()) {
-            Some(judgement) => {
-                Ok(Box::new(Matched { check: self.check, above: self.above, judgement }))
-            }
-            None => Err(Box::new(self)),
+impl From<Judgement> for Ruling {
+    fn from(judgement: Judgement) -> Self {
+        Self {
+            judgement,
+            changes: Vec::new(),
+            marks: Marks::default(),
+            approved_by: Answerers::default(),
+            approval: None,
+            permit: None,
         }
     }
+}
 
-    fn links(&self) -> Vec<Link<'_>> {
-        [self.above.links(), self.check.chain.links()].concat()
+impl Ruling {
+    pub fn deny(reason: Reason) -> Self {
+        Judgement::deny(reason).into()
+    }
+
+    pub fn is_allow(&self) -> bool {
+        self.judgement.verdict == Verdict::Allow
+    }
+}
+
+impl Matched {
+    pub(super) fn needs(&self) -> impl Iterator<Item = Need> {
+        let Check { chain, service, intent, .. } = &self.check;
+        let is_ask = self.assessment.judgement.verdict == Verdict::Ask;
+        let (ticket, key) = match *intent {
+            Intent::Enforce(Enforce { approval, key, .. }) => (approval, key),
+            Intent::Observe { approval } => (approval, None),
+            Intent::Redeem { permit } => (Some(permit), None),
+        };
+        let others = [
+            service.map(|by| Need::Principal(by.id)),
+            ticket.map(Need::Ticket),
+            key.map(Need::Remembered),
+            is_ask.then(|| Need::OpenApprovals(chain.holder().id)),
+        ];
+        Need::of_chain(chain)
+            .chain(others.into_iter().flatten())
+            .chain(self.counters().into_iter().map(Need::Spending))
     }
 }
 
 impl State {
-    pub(super) fn check(&self, matched: Matched, now: Time) -> Result<Applied, Refusal> {
-        let Matched { check, above: guess, judgement } = matched;
-        if let Some(service) = check.service {
-            self.caller(service, Some(Role::Service))?;
+    pub(super) fn check(&self, matched: Matched, turn: Turn) -> Result<Applied, Refusal> {
+        let Check { chain, service, intent, .. } = &matched.check;
+        if let Some(service) = service {
+            self.caller(*service, Some(Role::Service))?;
         }
-        let above = self.above(check.chain.holder().human)?;
-        let judgement = match self.require_standing(&check.chain, now) {
-            Ok(()) if guess.is_same(&above) => judgement,
-            Ok(()) => {
-                return Ok(Applied {
-                    stale: Some(Box::new(Unmatched { check, above })),
-                    ..Applied::default()
-                });
+        let above = self.above(chain.holder().human)?;
+        let ruling = match (self.require_standing(chain, turn.time), *intent) {
+            (Err(Refusal::Void(reason)), _) => Ruling::deny(reason),
+            (Err(refusal), _) => return Err(refusal),
+            _ if !matched.above.is_same(&above) => {
+                return Ok(Reply::Stale(Box::new(Unmatched { check: matched.check, above })).into());
             }
-            Err(Refusal::Void(reason)) => Judgement::deny(reason),
-            Err(refusal) => return Err(refusal),
+            (_, Intent::Enforce(terms)) => self.enforce_once(&matched, terms, turn)?,
+            (_, Intent::Observe { approval }) => self.observe(&matched, approval, turn)?,
+            (_, Intent::Redeem { permit }) => self.redeem(&matched, permit, turn)?,
         };
-        let Check { chain, request, context, service } = check;
-        let Request { action, args, cwd, home, resolved, state } = request;
-        let reasons = &judgement.reasons;
-        let details = [
-            ("args", Some(Json::Object(args))),
-            ("cwd", cwd.map(Into::into)),
-            ("home", home.map(Into::into)),
-            ("resolved", unless_empty(resolved)),
-            ("state", unless_empty(state)),
-            ("context", context),
-            ("by", service.map(|service| service.id.into())),
-            (
-                "reasons",
-                (!reasons.is_empty()).then(|| reasons.iter().map(Reason::to_json).collect()),
-            ),
-        ];
-        let record = Record {
-            decision: Some((action, judgement.verdict)),
-            ..Record::about(Kind::Decision, &chain, details)
-        };
-        Ok(Applied { judgement: Some(judgement), ..Applied::recorded(record) })
+        Ok(recorded(matched.check, ruling))
     }
+
+    pub(super) fn enforce(
+        &self,
+        matched: &Matched,
+        terms: Enforce,
+        turn: Turn,
+    ) -> Result<Ruling, Refusal> {
+        let (judgement, bill) = self.within_budgets(matched, turn.time)?;
+        let mut ruling = match (judgement.verdict, terms.approval) {
+            (Verdict::Ask, Some(id)) => self.use_approval(matched, judgement, id, terms, turn)?,
+            (Verdict::Ask, None) => self.ask(matched, judgement, terms, turn)?,
+            _ => judgement.into(),
+        };
+        if ruling.is_allow() {
+            bill.charge(&mut ruling);
+            if terms.wants_permit {
+                ruling.give_permit(matched, terms.ticket_id, turn);
+            }
+        }
+        Ok(ruling)
+    }
+
+    fn observe(
+        &self,
+        matched: &Matched,
+        approval: Option<Uuid>,
+        turn: Turn,
+    ) -> Result<Ruling, Refusal> {
+        let (judgement, _) = self.within_budgets(matched, turn.time)?;
+        Ok(match (judgement.verdict, approval) {
+            (Verdict::Ask, Some(id)) => {
+                self.use_approval(matched, judgement, id, Enforce::default(), turn)?.judgement
+            }
+            _ => judgement,
+        }
+        .into())
+    }
+}
+
+fn recorded(check: Check, ruling: Ruling) -> Applied {
+    let Check { chain, request, context, service, intent } = check;
+    let Request { action, args, cwd, home, resolved, state } = request;
+    let Ruling { judgement, changes, mut marks, approval, permit, .. } = ruling;
+    let (presented_approval, presented_permit) = match intent {
+        Intent::Enforce(terms) => (terms.approval, None),
+        Intent::Observe { approval } => {
+            marks.mode = Some(Mode::Observe);
+            (approval, None)
+        }
+        Intent::Redeem { permit } => {
+            marks.mode = Some(Mode::Redeem);
+            (None, Some(permit))
+        }
+    };
+    let reasons = &judgement.reasons;
+    let details = [
+        ("args", Some(Json::Object(args))),
+        ("cwd", cwd.map(Into::into)),
+        ("home", home.map(Into::into)),
+        ("resolved", unless_empty(resolved)),
+        ("state", unless_empty(state)),
+        ("context", context),
+        ("by", service.map(|service| service.id.into())),
+        ("reasons", (!reasons.is_empty()).then(|| reasons.iter().map(Reason::to_json).collect())),
+        ("approval", presented_approval.map(Into::into)),
+        ("permit", presented_permit.or(permit).map(Into::into)),
+        ("answerers", approval.as_ref().map(|ticket| ticket.covers().names().collect())),
+        ("expires_at", approval.as_ref().map(|ticket| time::format(ticket.expires_at).into())),
+    ];
+    let is_repeat = marks.mode == Some(Mode::Repeat);
+    let record = Record {
+        decision: Some((action, judgement.verdict)),
+        marks,
+        ..Record::about(Kind::Decision, &chain, details)
+    };
+    let reply = Reply::Decided(Box::new(Decided { judgement, approval, permit, is_repeat }));
+    Applied { record: Some(record), changes, reply }
 }
 
 fn unless_empty(map: BTreeMap<String, String>) -> Option<Json> {

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::Matched;
+use super::{Counter, IdempotencyKey, Keyed, Matched, Outcome, State};
 use crate::json::Object;
 use crate::{Chain, Name, Principal, Role, Scope, Terms};
 
@@ -36,13 +36,11 @@ pub enum Command {
     Issue {
         by: KeyHolder,
         human: Uuid,
-        id: Uuid,
-        terms: Box<Terms>,
+        issuance: Box<Issuance>,
     },
     Delegate {
         parent: Arc<Chain>,
-        id: Uuid,
-        terms: Box<Terms>,
+        issuance: Box<Issuance>,
     },
     Revoke {
         by: Actor,
@@ -50,12 +48,28 @@ pub enum Command {
         reason: Option<String>,
     },
     Check(Box<Matched>),
+    /// `chain` is that of the approval's passport.
+    Answer {
+        by: KeyHolder,
+        id: Uuid,
+        chain: Arc<Chain>,
+        is_yes: bool,
+        reason: Option<String>,
+    },
+    Report(Box<Outcome>),
     /// `human` is set when the export holds no other human's entries.
     Export {
         by: KeyHolder,
         human: Option<Uuid>,
         details: Object,
     },
+}
+
+#[derive(Debug)]
+pub struct Issuance {
+    pub id: Uuid,
+    pub terms: Terms,
+    pub keyed: Option<Keyed>,
 }
 
 /// A principal, and the key that it showed.
@@ -94,6 +108,13 @@ pub enum Need {
     Principal(Uuid),
     Name(Name),
     Revocation(Uuid),
+    Spending(Counter),
+    Ticket(Uuid),
+    /// Those of this passport that are neither spent nor expired.
+    OpenApprovals(Uuid),
+    Remembered(IdempotencyKey),
+    /// Whether the allow in this entry has an outcome.
+    Report(u64),
 }
 
 impl Need {
@@ -105,7 +126,20 @@ impl Need {
 }
 
 impl Command {
-    pub fn needs(&self) -> Vec<Need> {
+    /// The rows that `state` still lacks. One row can lead to another, so ask until there are none.
+    pub fn missing_from(&self, state: &State) -> Vec<Need> {
+        let mut needs = self.needs();
+        if let Self::Issue { issuance, .. } | Self::Delegate { issuance, .. } = self
+            && let Some(keyed) = issuance.keyed
+        {
+            needs.push(Need::Remembered(keyed.key));
+            needs.extend(state.made_with(keyed).map(Need::Revocation));
+        }
+        needs.retain(|need| !state.knows(need));
+        needs
+    }
+
+    fn needs(&self) -> Vec<Need> {
         use Need::Principal;
         match self {
             Self::Begin { .. } => Vec::new(),
@@ -130,10 +164,14 @@ impl Command {
             Self::Revoke { by: Actor::Agent(by), target, .. } => {
                 Need::of_chain(target).chain(Need::of_chain(by)).collect()
             }
-            Self::Check(matched) => {
-                let service = matched.check.service.map(|by| Principal(by.id));
-                Need::of_chain(&matched.check.chain).chain(service).collect()
+            Self::Check(matched) => matched.needs().collect(),
+            Self::Answer { by, id, chain, .. } => {
+                Need::of_chain(chain).chain([Principal(by.id), Need::Ticket(*id)]).collect()
             }
+            Self::Report(outcome) => Need::of_chain(&outcome.chain)
+                .chain(outcome.service.map(Principal))
+                .chain([Need::Report(outcome.index)])
+                .collect(),
         }
     }
 
@@ -145,6 +183,7 @@ impl Command {
                 | Self::UpdatePrincipal { .. }
                 | Self::ReplaceKey { .. }
                 | Self::SetPolicy { .. }
+                | Self::Answer { .. }
         )
     }
 }

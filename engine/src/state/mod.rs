@@ -1,28 +1,38 @@
 //! Every change of authority and every decision, as a function of the state before it.
 //!
-//! The service asks a [`Command`] which rows it [needs](Command::needs), loads them into a
+//! The service asks a [`Command`] which rows it [needs](Command::missing_from), loads them into a
 //! [`State`], and applies it. A row that was not loaded is an error, never a default.
 
+mod answers;
+mod budgets;
 mod check;
 mod command;
+mod matching;
+mod outcomes;
 mod passports;
 mod principals;
 mod record;
+mod repeats;
+mod tickets;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use chrono::TimeDelta;
 use uuid::Uuid;
 
-pub use self::check::{Above, Check, Matched, Unmatched};
-pub use self::command::{Actor, Command, KeyHolder, Need, NewPrincipal, PrincipalPatch};
-pub use self::record::{Applied, Change, Kind, Owner, Record};
+pub use self::budgets::{Balance, Counter, Spending};
+pub use self::command::{Actor, Command, Issuance, KeyHolder, Need, NewPrincipal, PrincipalPatch};
+pub use self::matching::{Above, Check, Enforce, Intent, Matched, Unmatched};
+pub use self::outcomes::{Artifact, Outcome};
+pub use self::record::{Applied, Change, Decided, Kind, Marks, Mode, Owner, Record, Reply};
+pub use self::repeats::{IdempotencyKey, Keyed, Remembered};
 use crate::json::{Json, Object};
 use crate::time::Time;
-use crate::{Name, Principal, Reason, Role, Scope};
+use crate::{ApprovalStatus, Name, Principal, Reason, Role, Scope, Ticket, Verdict};
 
 /// The mutable facts that commands read.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct State {
     policy: Option<Arc<Scope>>,
     active_admins: BTreeSet<Uuid>,
@@ -30,6 +40,26 @@ pub struct State {
     taken_names: HashMap<Name, bool>,
     /// Whether each passport was revoked by name, rather than through an ancestor.
     revoked: HashMap<Uuid, bool>,
+    spending: HashMap<Counter, Option<Spending>>,
+    tickets: HashMap<Uuid, Option<Ticket>>,
+    /// By passport. Some may since have been spent or expired.
+    open_approvals: HashMap<Uuid, Vec<Uuid>>,
+    remembered: HashMap<IdempotencyKey, Option<Remembered>>,
+    reported: HashMap<u64, bool>,
+}
+
+/// A command's place in the ledger.
+#[derive(Clone, Copy, Debug)]
+pub struct Turn {
+    /// The index that its entry gets, if it has one.
+    pub index: u64,
+    pub time: Time,
+}
+
+impl Turn {
+    fn after(self, wait: TimeDelta) -> Time {
+        self.time.checked_add_signed(wait).unwrap_or(self.time)
+    }
 }
 
 /// A loaded row.
@@ -38,6 +68,11 @@ pub enum Fact {
     Principal(Uuid, Option<Principal>),
     NameTaken(Name, bool),
     Revoked(Uuid, bool),
+    Spending(Counter, Option<Spending>),
+    Ticket(Uuid, Option<Ticket>),
+    OpenApprovals(Uuid, Vec<Ticket>),
+    Remembered(IdempotencyKey, Option<Remembered>),
+    Reported(u64, bool),
 }
 
 /// Why a command changed nothing and left no entry.
@@ -61,19 +96,23 @@ pub enum Refusal {
         "this passport has no hops left to delegate; ask its issuer for one with a higher `max_depth`"
     )]
     DepthExhausted,
+    #[error("{0}")]
+    NotYours(&'static str),
+    #[error("this approval is {} and takes no more answers; the agent can ask again", .0.as_str())]
+    Closed(ApprovalStatus),
+    #[error("this `Idempotency-Key` came with another request; use a new key for each request")]
+    KeyReused,
+    #[error("that check's decision was `{0}`; only an allow has an outcome")]
+    NotAnAllow(Verdict),
+    #[error("that allow has an outcome already, and it cannot be changed")]
+    AlreadyReported,
     #[error("the state that this needs was not loaded")]
     NotLoaded,
 }
 
 impl State {
     pub fn new(policy: Option<Arc<Scope>>, active_admins: BTreeSet<Uuid>) -> Self {
-        Self {
-            policy,
-            active_admins,
-            principals: HashMap::new(),
-            taken_names: HashMap::new(),
-            revoked: HashMap::new(),
-        }
+        Self { policy, active_admins, ..Self::default() }
     }
 
     pub fn knows(&self, need: &Need) -> bool {
@@ -81,6 +120,11 @@ impl State {
             Need::Principal(id) => self.principals.contains_key(id),
             Need::Name(name) => self.taken_names.contains_key(name),
             Need::Revocation(id) => self.revoked.contains_key(id),
+            Need::Spending(counter) => self.spending.contains_key(counter),
+            Need::Ticket(id) => self.tickets.contains_key(id),
+            Need::OpenApprovals(passport) => self.open_approvals.contains_key(passport),
+            Need::Remembered(key) => self.remembered.contains_key(key),
+            Need::Report(index) => self.reported.contains_key(index),
         }
     }
 
@@ -89,16 +133,33 @@ impl State {
             Fact::Principal(id, principal) => drop(self.principals.insert(id, principal)),
             Fact::NameTaken(name, is_taken) => drop(self.taken_names.insert(name, is_taken)),
             Fact::Revoked(id, is_revoked) => drop(self.revoked.insert(id, is_revoked)),
+            Fact::Spending(counter, spending) => drop(self.spending.insert(counter, spending)),
+            Fact::Ticket(id, ticket) => drop(self.tickets.insert(id, ticket)),
+            Fact::OpenApprovals(passport, tickets) => {
+                self.open_approvals
+                    .insert(passport, tickets.iter().map(|ticket| ticket.id).collect());
+                self.tickets.extend(tickets.into_iter().map(|ticket| (ticket.id, Some(ticket))));
+            }
+            Fact::Remembered(key, first) => drop(self.remembered.insert(key, first)),
+            Fact::Reported(index, is_reported) => drop(self.reported.insert(index, is_reported)),
         }
     }
 
     /// How many rows are held, for whoever bounds their memory.
     pub fn rows(&self) -> usize {
-        self.principals.len() + self.taken_names.len() + self.revoked.len()
+        self.principals.len()
+            + self.taken_names.len()
+            + self.revoked.len()
+            + self.spending.len()
+            + self.tickets.len()
+            + self.open_approvals.len()
+            + self.remembered.len()
+            + self.reported.len()
     }
 
-    /// Decides `command` at `now` and takes its change in. A refusal leaves the state as it was.
-    pub fn apply(&mut self, command: Command, now: Time) -> Result<Applied, Refusal> {
+    /// Decides `command` in its turn and takes its changes in. A refusal leaves the state as it was.
+    pub fn apply(&mut self, command: Command, turn: Turn) -> Result<Applied, Refusal> {
+        let now = turn.time;
         let applied = match command {
             Command::Begin { keys } => {
                 Applied::recorded(Record::new(Kind::Keys, Owner::System, keys))
@@ -109,14 +170,18 @@ impl State {
             Command::UpdatePrincipal { by, id, patch } => self.update_principal(by, id, patch)?,
             Command::ReplaceKey { by, id, key_hash } => self.replace_key(by, id, key_hash)?,
             Command::SetPolicy { by, scope } => self.set_policy(by, scope)?,
-            Command::Issue { by, human, id, terms } => self.issue(by, human, id, *terms, now)?,
-            Command::Delegate { parent, id, terms } => self.delegate(&parent, id, *terms, now)?,
+            Command::Issue { by, human, issuance } => self.issue(by, human, *issuance, turn)?,
+            Command::Delegate { parent, issuance } => self.delegate(&parent, *issuance, turn)?,
             Command::Revoke { by, target, reason } => self.revoke(&by, &target, reason, now)?,
-            Command::Check(check) => self.check(*check, now)?,
+            Command::Check(check) => self.check(*check, turn)?,
+            Command::Answer { by, id, chain, is_yes, reason } => {
+                self.answer(by, id, &chain, is_yes, reason, turn)?
+            }
+            Command::Report(outcome) => self.report(*outcome, now)?,
             Command::Export { by, human, details } => self.export(by, human, details)?,
         };
-        if let Some(change) = &applied.change {
-            self.absorb(change);
+        for change in &applied.changes {
+            self.absorb(change, now);
         }
         Ok(applied)
     }
@@ -125,7 +190,7 @@ impl State {
         Ok(Above { policy: self.policy.clone(), ceiling: self.principal(human)?.ceiling.clone() })
     }
 
-    fn absorb(&mut self, change: &Change) {
+    fn absorb(&mut self, change: &Change, now: Time) {
         match change {
             Change::Principal(principal) => {
                 if principal.is_active_admin() {
@@ -139,6 +204,24 @@ impl State {
             Change::Policy(scope) => self.policy.clone_from(scope),
             Change::Issued(chain) => self.learn(Fact::Revoked(chain.holder().id, false)),
             Change::Revoked(id) => self.learn(Fact::Revoked(*id, true)),
+            Change::Spent(counter, spending) => {
+                self.learn(Fact::Spending(*counter, Some(spending.clone())))
+            }
+            Change::Remembered(key, first) => {
+                self.learn(Fact::Remembered(*key, Some(first.clone())))
+            }
+            Change::Reported(index) => self.learn(Fact::Reported(*index, true)),
+            Change::Ticket(ticket) => {
+                self.tickets.insert(ticket.id, Some(ticket.clone()));
+                if ticket.question().is_some()
+                    && let Some(ids) = self.open_approvals.get_mut(&ticket.passport)
+                {
+                    ids.extend((!ids.contains(&ticket.id)).then_some(ticket.id));
+                    ids.retain(|id| {
+                        self.tickets.get(id).into_iter().flatten().any(|one| one.is_open(now))
+                    });
+                }
+            }
         }
     }
 
@@ -167,6 +250,7 @@ impl State {
         Ok(Applied::changed(
             Record::new(Kind::Policy, Owner::System, details),
             Change::Policy(scope),
+            Reply::Done,
         ))
     }
 

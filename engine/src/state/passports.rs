@@ -2,9 +2,11 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::{Actor, Applied, Change, KeyHolder, Kind, Record, Refusal, State};
+use super::{
+    Actor, Applied, Change, Issuance, KeyHolder, Kind, Record, Refusal, Reply, State, Turn,
+};
 use crate::time::{self, Time};
-use crate::{Chain, Passport, Reason, ReasonCode, Role, Terms};
+use crate::{Chain, Passport, Reason, ReasonCode, Role};
 
 impl State {
     /// Refuses with [`Refusal::Void`] if a link is revoked or expired, or the human is disabled.
@@ -44,28 +46,28 @@ impl State {
         &self,
         by: KeyHolder,
         human: Uuid,
-        id: Uuid,
-        terms: Terms,
-        now: Time,
+        issuance: Issuance,
+        turn: Turn,
     ) -> Result<Applied, Refusal> {
+        let Issuance { id, terms, keyed } = issuance;
         self.may_issue(by, human)?;
-        Ok(issued(by.id, None, terms.into_passport(id, human, None, now)))
+        self.issue_once(keyed, id, turn, || {
+            issued(by.id, None, terms.into_passport(id, human, None, turn.time))
+        })
     }
 
     pub(super) fn delegate(
         &self,
         parent: &Chain,
-        id: Uuid,
-        terms: Terms,
-        now: Time,
+        issuance: Issuance,
+        turn: Turn,
     ) -> Result<Applied, Refusal> {
-        self.may_delegate(parent, now)?;
-        let holder = parent.holder();
-        Ok(issued(
-            holder.id,
-            Some(parent),
-            terms.into_passport(id, holder.human, Some(holder), now),
-        ))
+        let (Issuance { id, terms, keyed }, holder) = (issuance, parent.holder());
+        self.may_delegate(parent, turn.time)?;
+        self.issue_once(keyed, id, turn, || {
+            let passport = terms.into_passport(id, holder.human, Some(holder), turn.time);
+            issued(holder.id, Some(parent), passport)
+        })
     }
 
     /// Descendants fall with it because every check looks at every link.
@@ -91,7 +93,7 @@ impl State {
             Actor::Agent(_) => return Err(Refusal::NotFound("passport")),
         };
         if self.first_revoked(target)?.is_some() {
-            return Ok(Applied::default());
+            return Ok(Reply::Done.into());
         }
         if let Actor::Agent(own) = by {
             self.require_standing(own, now)?;
@@ -100,10 +102,14 @@ impl State {
         Ok(Applied::changed(
             Record::about(Kind::Revocation, target, details),
             Change::Revoked(target.holder().id),
+            Reply::Done,
         ))
     }
 
-    fn first_revoked<'a>(&self, chain: &'a Chain) -> Result<Option<&'a Passport>, Refusal> {
+    pub(super) fn first_revoked<'a>(
+        &self,
+        chain: &'a Chain,
+    ) -> Result<Option<&'a Passport>, Refusal> {
         for passport in chain.passports() {
             if *self.revoked.get(&passport.id).ok_or(Refusal::NotLoaded)? {
                 return Ok(Some(passport));
@@ -136,5 +142,6 @@ fn issued(by: Uuid, parent: Option<&Chain>, passport: Passport) -> Applied {
         ("expires_at", Some(time::format(passport.expires_at).into())),
         ("max_depth", Some(passport.max_depth.into())),
     ];
-    Applied::changed(Record::about(Kind::Issuance, &chain, details), Change::Issued(chain.clone()))
+    let record = Record::about(Kind::Issuance, &chain, details);
+    Applied::changed(record, Change::Issued(chain.clone()), Reply::Issued(chain))
 }

@@ -1,8 +1,8 @@
 use uuid::Uuid;
 
 use super::{
-    Applied, Change, KeyHolder, Kind, NewPrincipal, Owner, PrincipalPatch, Record, Refusal, State,
-    source_of,
+    Applied, Change, KeyHolder, Kind, NewPrincipal, Owner, PrincipalPatch, Record, Refusal, Reply,
+    State, source_of,
 };
 use crate::time::Time;
 use crate::{Principal, Role};
@@ -73,6 +73,7 @@ fn changed(change: &str, by: Option<KeyHolder>, principal: Principal) -> Applied
     ];
     Applied::changed(
         Record::new(Kind::Principal, Owner::Human(principal.id), details),
-        Change::Principal(principal),
+        Change::Principal(principal.clone()),
+        Reply::Principal(Box::new(principal)),
     )
 }

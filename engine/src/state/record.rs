@@ -3,29 +3,58 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::Unmatched;
+use super::{Counter, IdempotencyKey, Remembered, Spending, Unmatched};
 use crate::json::{Json, Object};
-use crate::{Action, Chain, Judgement, Principal, Scope, Verdict};
+use crate::{Action, Chain, Judgement, Principal, Scope, Ticket, Verdict};
 
 /// What came of a command.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Applied {
-    /// `None` when a revocation is repeated, or a check is stale.
+    /// `None`, with no changes, when something is repeated to no effect or a check is stale.
     pub record: Option<Record>,
-    pub change: Option<Change>,
-    pub judgement: Option<Judgement>,
-    /// Nothing was decided: the check must be matched again.
-    pub stale: Option<Box<Unmatched>>,
+    pub changes: Vec<Change>,
+    pub reply: Reply,
 }
 
 impl Applied {
     pub(super) fn recorded(record: Record) -> Self {
-        Self { record: Some(record), ..Self::default() }
+        Self { record: Some(record), ..Reply::Done.into() }
     }
 
-    pub(super) fn changed(record: Record, change: Change) -> Self {
-        Self { change: Some(change), ..Self::recorded(record) }
+    pub(super) fn changed(record: Record, change: Change, reply: Reply) -> Self {
+        Self { record: Some(record), changes: vec![change], reply }
     }
+}
+
+impl From<Reply> for Applied {
+    fn from(reply: Reply) -> Self {
+        Self { record: None, changes: Vec::new(), reply }
+    }
+}
+
+/// What the caller is to be told.
+#[derive(Debug)]
+pub enum Reply {
+    Done,
+    Principal(Box<Principal>),
+    Issued(Arc<Chain>),
+    /// The idempotency key made this passport, in this entry.
+    IssuedBefore {
+        id: Uuid,
+        index: u64,
+    },
+    Decided(Box<Decided>),
+    /// Nothing was decided: the check must be matched again.
+    Stale(Box<Unmatched>),
+}
+
+#[derive(Debug)]
+pub struct Decided {
+    pub judgement: Judgement,
+    /// The approval that an `ask` waits for.
+    pub approval: Option<Ticket>,
+    pub permit: Option<Uuid>,
+    pub is_repeat: bool,
 }
 
 /// What must be stored together with the entry.
@@ -35,6 +64,39 @@ pub enum Change {
     Policy(Option<Arc<Scope>>),
     Issued(Arc<Chain>),
     Revoked(Uuid),
+    Spent(Counter, Spending),
+    Ticket(Ticket),
+    Remembered(IdempotencyKey, Remembered),
+    /// The allow in this entry has its outcome.
+    Reported(u64),
+}
+
+/// What an entry did to budgets and tickets. It goes in the leaf, where it is never withheld.
+#[derive(Clone, Debug, Default)]
+pub struct Marks {
+    pub mode: Option<Mode>,
+    /// The earlier entry that this one answers, uses, repeats or reports on.
+    pub follows: Option<u64>,
+    pub approval: Option<Uuid>,
+    pub debits: Option<String>,
+}
+
+/// How a decision differs from a plain check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Observe,
+    Redeem,
+    Repeat,
+}
+
+impl Mode {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Observe => "observe",
+            Self::Redeem => "redeem",
+            Self::Repeat => "repeat",
+        }
+    }
 }
 
 /// An entry before it has a place in the ledger.
@@ -44,6 +106,7 @@ pub struct Record {
     pub owner: Owner,
     pub passport: Option<Uuid>,
     pub decision: Option<(Action, Verdict)>,
+    pub marks: Marks,
     /// Everything that could identify a person or a resource goes here, and nowhere else.
     pub details: Object,
 }
@@ -55,7 +118,7 @@ impl Record {
         details: impl IntoIterator<Item = (K, Json)>,
     ) -> Self {
         let details = details.into_iter().map(|(name, value)| (name.into(), value)).collect();
-        Self { kind, owner, passport: None, decision: None, details }
+        Self { kind, owner, passport: None, decision: None, marks: Marks::default(), details }
     }
 
     pub(super) fn about<'a>(
@@ -94,6 +157,8 @@ impl fmt::Display for Owner {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Decision,
+    Approval,
+    Outcome,
     Issuance,
     Revocation,
     Principal,
@@ -103,8 +168,10 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 9] = [
         Self::Decision,
+        Self::Approval,
+        Self::Outcome,
         Self::Issuance,
         Self::Revocation,
         Self::Principal,
@@ -116,6 +183,8 @@ impl Kind {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Decision => "decision",
+            Self::Approval => "approval",
+            Self::Outcome => "outcome",
             Self::Issuance => "issuance",
             Self::Revocation => "revocation",
             Self::Principal => "principal",

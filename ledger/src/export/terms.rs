@@ -8,16 +8,18 @@ use super::Coverage;
 use crate::Filter;
 
 /// Each field that can be withheld, with the fields that would give it away.
-const WITHHOLDABLE: [(&str, &[&str]); 13] = [
+const WITHHOLDABLE: [(&str, &[&str]); 15] = [
     ("agent", &["filter", "reasons"]),
-    ("args", &["reasons", "resolved"]),
+    ("args", &["inputs", "outputs", "reasons", "resolved"]),
     ("ceiling", &["reasons"]),
     ("context", &[]),
     ("cwd", &["reasons", "resolved"]),
     ("home", &["reasons", "resolved"]),
+    ("inputs", &[]),
     ("name", &[]),
+    ("outputs", &[]),
     ("purpose", &[]),
-    ("reason", &[]),
+    ("reason", &["reasons"]),
     ("reasons", &[]),
     ("resolved", &["reasons"]),
     ("scope", &["reasons"]),

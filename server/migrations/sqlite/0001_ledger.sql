@@ -84,3 +84,59 @@ CREATE TABLE passports (
 CREATE INDEX passports_by_human ON passports (human);
 CREATE INDEX passports_by_agent ON passports (agent);
 CREATE INDEX passports_by_parent ON passports (parent) WHERE parent IS NOT NULL;
+
+-- What has been spent of each budget in its latest window, as an exact decimal.
+CREATE TABLE budgets (
+    owner      BLOB NOT NULL,
+    link       TEXT NOT NULL,
+    budget     BLOB NOT NULL,
+    spent      TEXT NOT NULL,
+    window_end INTEGER,
+    PRIMARY KEY (owner, link, budget)
+) STRICT, WITHOUT ROWID;
+
+-- Approvals and permits. idx is the entry of the check that made the row.
+CREATE TABLE tickets (
+    idx             INTEGER PRIMARY KEY,
+    id              BLOB NOT NULL UNIQUE,
+    is_permit       INTEGER NOT NULL,
+    passport        BLOB NOT NULL,
+    human           BLOB NOT NULL,
+    service         BLOB,
+    request_digest  BLOB NOT NULL,
+    world_digest    BLOB NOT NULL,
+    expires_at      INTEGER NOT NULL,
+    is_spent        INTEGER NOT NULL,
+    asks_human      INTEGER NOT NULL,
+    asks_approver   INTEGER NOT NULL,
+    answers         BLOB NOT NULL,
+    -- These three follow from the others, and are kept for lists. status ignores expiry.
+    status          TEXT NOT NULL,
+    awaits_human    INTEGER NOT NULL,
+    awaits_approver INTEGER NOT NULL,
+    -- When the webhook is next due, until it has been delivered.
+    announce_at     INTEGER,
+    announce_tries  INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX approvals_by_passport ON tickets (passport, expires_at) WHERE NOT is_permit;
+CREATE INDEX approvals_by_human ON tickets (human) WHERE NOT is_permit;
+CREATE INDEX approvals_by_expiry ON tickets (expires_at) WHERE NOT is_permit;
+CREATE INDEX permits_by_expiry ON tickets (expires_at) WHERE is_permit;
+
+-- What came of the first request with each idempotency key.
+CREATE TABLE idempotency (
+    key_digest     BLOB PRIMARY KEY,
+    request_digest BLOB NOT NULL,
+    idx            INTEGER NOT NULL,
+    expires_at     INTEGER NOT NULL,
+    is_granted     INTEGER NOT NULL,
+    by_human       INTEGER NOT NULL,
+    by_approver    INTEGER NOT NULL,
+    made           BLOB
+) STRICT, WITHOUT ROWID;
+CREATE INDEX idempotency_by_expiry ON idempotency (expires_at);
+
+-- The allows whose outcome has been reported.
+CREATE TABLE reported (
+    idx INTEGER PRIMARY KEY
+) STRICT;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
-use chrono::Utc;
 use procura_engine::state::{Actor, KeyHolder, Need, Refusal};
 use procura_engine::text::excerpt;
 use procura_engine::{Chain, Principal, Role};
@@ -68,6 +67,14 @@ impl FromRequestParts<Arc<App>> for Member {
 }
 
 impl Caller {
+    /// The id of the principal or passport.
+    pub fn id(&self) -> Uuid {
+        match self {
+            Self::Member(member) => member.0.id,
+            Self::Agent(chain) => chain.holder().id,
+        }
+    }
+
     pub fn actor(&self) -> Actor {
         match self {
             Self::Member(member) => Actor::Principal(member.key_holder()),
@@ -80,7 +87,7 @@ impl Caller {
         if let Self::Agent(chain) = self {
             app.state_with(Need::of_chain(chain).collect())
                 .await?
-                .require_standing(chain, Utc::now())?;
+                .require_standing(chain, app.clock.now())?;
         }
         Ok(())
     }

@@ -41,11 +41,9 @@ pub(super) async fn get_entry(
     index: Segment,
 ) -> ApiResult<Json<RecordedEntry>> {
     let (stored, entry) = readable(&app, &caller, &index).await?;
-    // Without the proof, a row forged in the database would get the log's signature.
-    app.published.prove(&stored).await?;
     Ok(Json(RecordedEntry {
         entry,
-        receipt: Some(app.keys.log.receipt(&stored.leaf)),
+        receipt: Some(app.receipt_for(&stored).await?),
         details: stored.details,
     }))
 }
@@ -95,6 +93,14 @@ pub(super) async fn permitted_filter(
         return Err(ApiError::bad_parameter("`from` is later than `to`; swap them"));
     }
     Ok(Filter { human: human.map(|human| human.to_string()), ..filter })
+}
+
+impl App {
+    pub(super) async fn receipt_for(&self, stored: &Stored) -> ApiResult<String> {
+        // Without the proof, a row forged in the database would get the log's signature.
+        self.published.prove(stored).await?;
+        Ok(self.keys.log.receipt(&stored.leaf))
+    }
 }
 
 async fn readable(app: &App, caller: &Member, index: &Segment) -> ApiResult<(Stored, Entry)> {

@@ -107,12 +107,16 @@ impl From<Refusal> for ApiError {
         let (status, code) = match &refusal {
             Refusal::KeyReplaced => (StatusCode::UNAUTHORIZED, "unauthenticated"),
             Refusal::Disabled => (StatusCode::FORBIDDEN, "principal_disabled"),
-            Refusal::NeedsRole(_) => (StatusCode::FORBIDDEN, "forbidden"),
+            Refusal::NeedsRole(_) | Refusal::NotYours(_) => (StatusCode::FORBIDDEN, "forbidden"),
             Refusal::Void(reason) => (StatusCode::FORBIDDEN, reason.code.as_str()),
             Refusal::DepthExhausted => (StatusCode::FORBIDDEN, "depth_exhausted"),
             Refusal::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
             Refusal::NameTaken(_) => (StatusCode::CONFLICT, "name_taken"),
             Refusal::LastAdmin => (StatusCode::CONFLICT, "last_admin"),
+            Refusal::Closed(_) => (StatusCode::CONFLICT, "approval_closed"),
+            Refusal::AlreadyReported => (StatusCode::CONFLICT, "already_reported"),
+            Refusal::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
+            Refusal::NotAnAllow(_) => (StatusCode::UNPROCESSABLE_ENTITY, "invalid_request"),
             Refusal::NotLoaded => return anyhow::Error::from(refusal).into(),
         };
         Self::new(status, code, refusal.to_string())

@@ -1,13 +1,17 @@
 //! The HTTP API: a file for each resource.
 
+mod approvals;
 mod authorize;
 mod caller;
 mod entries;
 mod error;
 mod exports;
+mod idempotency;
 mod input;
+mod issuance;
 mod log;
 mod openapi;
+mod outcomes;
 mod paging;
 mod passports;
 mod policy;
@@ -22,8 +26,10 @@ use axum::extract::State;
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::map_response;
 use axum::response::Response;
-use procura_engine::state::{Above, Command, Need};
+use chrono::TimeDelta;
+use procura_engine::state::{Above, Command, Need, Reply};
 use quick_cache::sync::Cache;
+use tokio::sync::watch;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
@@ -31,11 +37,12 @@ use uuid::Uuid;
 use self::error::{ApiError, ApiResult};
 pub(crate) use self::rate_limit::RateLimit;
 use crate::chains::Chains;
+use crate::clock::Clock;
 use crate::credentials::Redactor;
 use crate::keys::Keys;
 use crate::metrics::Metrics;
 use crate::publisher::Published;
-use crate::sequencer::{Committed, Sequencer};
+use crate::sequencer::Sequencer;
 use crate::store::{self, Store};
 
 /// What every handler shares.
@@ -51,13 +58,19 @@ pub(crate) struct App {
     pub rate_limit: RateLimit,
     pub metrics: Metrics,
     pub public_url: String,
+    pub clock: Clock,
+    pub approval_ttl: TimeDelta,
+    /// Marked when this process opens or answers an approval, to wake those who wait.
+    pub approvals_changed: watch::Sender<()>,
+    /// Turns true when the service begins to stop.
+    pub is_stopping: watch::Receiver<bool>,
 }
 
 type Shared = State<Arc<App>>;
 
 /// A command that took effect, with the index and receipt of its entry.
 struct Recorded {
-    committed: Committed,
+    reply: Reply,
     index: Option<u64>,
     receipt: Option<String>,
 }
@@ -65,20 +78,17 @@ struct Recorded {
 impl App {
     /// The receipt is signed here and not in the sequencer, so that all cores share the work.
     async fn record(&self, command: Command) -> ApiResult<Recorded> {
-        let mut committed = self.sequencer.submit(command).await?;
-        let (index, receipt) = committed
-            .entry
-            .take()
-            .map(|(index, leaf)| (index, self.keys.log.receipt(&leaf)))
-            .unzip();
-        Ok(Recorded { committed, index, receipt })
+        let committed = self.sequencer.submit(command).await?;
+        let (index, receipt) =
+            committed.entry.map(|(index, leaf)| (index, self.keys.log.receipt(&leaf))).unzip();
+        Ok(Recorded { reply: committed.reply, index, receipt })
     }
 
     /// The committed state, for reads and early refusals. Only the sequencer's own is final.
     async fn state_with(&self, needs: Vec<Need>) -> ApiResult<procura_engine::state::State> {
         let mut db = self.store.read().await?;
         let mut state = store::state::open(&mut db).await?;
-        store::state::load(&mut db, &mut state, needs).await?;
+        store::state::load(&mut db, &mut state, needs, self.clock.now()).await?;
         Ok(state)
     }
 }
@@ -86,7 +96,14 @@ impl App {
 pub(crate) fn router(app: Arc<App>) -> Router {
     let (router, document) = OpenApiRouter::with_openapi(openapi::base())
         .routes(routes!(authorize::authorize))
-        .routes(routes!(passports::issue_passport, passports::list_passports))
+        .routes(routes!(authorize::redeem))
+        .routes(routes!(approvals::list_approvals))
+        .routes(routes!(approvals::get_approval))
+        .routes(routes!(approvals::approve))
+        .routes(routes!(approvals::reject))
+        .routes(routes!(approvals::instructions))
+        .routes(routes!(outcomes::report_outcome))
+        .routes(routes!(issuance::issue_passport, passports::list_passports))
         .routes(routes!(passports::get_passport))
         .routes(routes!(passports::revoke_passport))
         .routes(routes!(principals::create_principal, principals::list_principals))

@@ -2,7 +2,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use procura_api::{NewPrincipal, Page, PageQuery, Principal, PrincipalPatch};
-use procura_engine::state::{self, Change, Command, Owner};
+use procura_engine::state::{self, Command, Owner, Reply};
 use procura_engine::{Name, Role};
 use serde::Deserialize;
 use uuid::Uuid;
@@ -133,11 +133,11 @@ async fn change(
     command: Command,
     api_key: Option<String>,
 ) -> ApiResult<Json<Principal>> {
-    let Recorded { committed, index, receipt } = app.record(command).await?;
-    let Some(Change::Principal(principal)) = committed.change else {
+    let Recorded { reply, index, receipt } = app.record(command).await?;
+    let Reply::Principal(principal) = reply else {
         return Err(ApiError::unexpected_outcome());
     };
-    Ok(Json(Principal { api_key, index, receipt, ..view(principal) }))
+    Ok(Json(Principal { api_key, index, receipt, ..view(*principal) }))
 }
 
 /// A name is accepted wherever an id is, in URLs too, so it must not read as anything else.

@@ -5,23 +5,25 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use chrono::Utc;
-use procura_engine::Judgement;
-use procura_engine::state::{Applied, Change, Command, Owner, Record, Refusal, State, Unmatched};
+use procura_engine::state::{Applied, Command, Owner, Record, Refusal, Reply, State, Turn};
 use procura_engine::time::Time;
 use procura_ledger::{Sealed, Secret, Tip};
 use uuid::Uuid;
 
+use crate::clock::Clock;
 use crate::credentials::Redactor;
 use crate::keys::Keys;
 use crate::store::{self, Connection, Store};
 
 const MAX_REMEMBERED_ROWS: usize = 200_000;
+/// An entry adds at most two rows that expire, so sweeping this often keeps up with any load.
+const ENTRIES_BETWEEN_SWEEPS: u64 = 256;
 
 pub(crate) struct Committer {
     pub store: Store,
     pub keys: Arc<Keys>,
     pub redactor: Arc<Redactor>,
+    pub clock: Clock,
 }
 
 /// Mutable rows, valid only while the ledger's head is the one in `tip`.
@@ -35,9 +37,7 @@ pub(crate) struct Memory {
 pub(crate) struct Committed {
     /// The entry's index and leaf.
     pub entry: Option<(u64, Vec<u8>)>,
-    pub change: Option<Change>,
-    pub judgement: Option<Judgement>,
-    pub stale: Option<Box<Unmatched>>,
+    pub reply: Reply,
 }
 
 impl Committer {
@@ -61,12 +61,17 @@ impl Committer {
                 tip: Tip { head, chains: HashMap::new() },
             },
         };
-        let now = tip.time_at(Utc::now());
+        let (now, start) = (self.clock.stamp(tip.head.time), tip.head.frontier.size());
 
         let (mut answers, mut entries, mut owners) = (Vec::new(), Vec::new(), HashSet::new());
         for command in commands {
-            store::state::load(&mut db, &mut state, command.needs()).await?;
-            let Applied { record, change, judgement, stale } = match state.apply(command, now) {
+            while let Some(needs) =
+                Some(command.missing_from(&state)).filter(|needs| !needs.is_empty())
+            {
+                store::state::load(&mut db, &mut state, needs, now).await?;
+            }
+            let turn = Turn { index: tip.head.frontier.size(), time: now };
+            let Applied { record, changes, reply } = match state.apply(command, turn) {
                 Ok(applied) => applied,
                 Err(refusal) => {
                     answers.push(Err(refusal));
@@ -77,19 +82,22 @@ impl Committer {
             if let Some(record) = record {
                 owners.insert(record.owner);
                 let sealed = self.seal(&mut db, &mut tip, record, now).await?;
-                if let Some(change) = &change {
+                for change in &changes {
                     store::state::save(&mut db, change, &sealed.entry).await?;
                 }
                 entry = Some((sealed.entry.index, sealed.leaf.clone()));
                 entries.push(sealed);
             }
-            answers.push(Ok(Committed { entry, change, judgement, stale }));
+            answers.push(Ok(Committed { entry, reply }));
         }
 
         let chains: Vec<_> = owners
             .into_iter()
             .filter_map(|owner| Some((owner, *tip.chains.get(&owner)?)))
             .collect();
+        if start / ENTRIES_BETWEEN_SWEEPS != tip.head.frontier.size() / ENTRIES_BETWEEN_SWEEPS {
+            store::state::sweep(&mut db, now).await?;
+        }
         store::entries::insert(&mut db, &entries).await?;
         store::head::save_chains(&mut db, &chains).await?;
         store::head::save(&mut db, &tip.head, &self.keys).await?;

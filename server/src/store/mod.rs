@@ -1,10 +1,15 @@
 //! All the SQL. Nothing outside this module names a database or a column.
 
+pub(crate) mod announcements;
+pub(crate) mod approvals;
+mod budgets;
 pub(crate) mod entries;
 pub(crate) mod head;
+mod idempotency;
 pub(crate) mod passports;
 pub(crate) mod principals;
 pub(crate) mod state;
+pub(crate) mod tickets;
 pub(crate) mod tiles;
 
 use std::path::Path;
@@ -28,6 +33,8 @@ pub(crate) type Transaction = sqlx::Transaction<'static, Db>;
 
 const READERS: u32 = 4;
 const PATIENCE: Duration = Duration::from_secs(5);
+/// Bounds how long clearing out old rows holds up a commit.
+const SWEPT_AT_ONCE: i64 = 2048;
 
 #[derive(Clone)]
 pub(crate) struct Store {
@@ -138,6 +145,10 @@ fn unsigned(number: i64) -> Result<u64> {
 
 fn time_of(millis: i64) -> Result<Time> {
     Time::from_timestamp_millis(millis).context("the database holds an impossible time")
+}
+
+fn digest_of(bytes: &[u8]) -> Result<[u8; 32]> {
+    bytes.try_into().context("the database holds a damaged digest")
 }
 
 fn owner_id(owner: Owner) -> Uuid {

@@ -176,6 +176,7 @@ impl Listed for Row {
             max_depth: self.terms.max_depth.try_into()?,
             scope: None,
             chain: Vec::new(),
+            budgets: None,
         })
     }
 }

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use procura_engine::Principal;
 use uuid::Uuid;
 
@@ -88,11 +88,7 @@ impl Listed for Row {
             roles: serde_json::from_str(&self.roles)?,
             disabled: self.disabled,
             ceiling: self.ceiling.as_deref().map(scope_of).transpose()?.map(Arc::new),
-            key_hash: self
-                .key_hash
-                .as_slice()
-                .try_into()
-                .context("the database holds a damaged key hash")?,
+            key_hash: super::digest_of(&self.key_hash)?,
             created_at: time_of(self.created_at)?,
         })
     }

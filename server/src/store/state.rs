@@ -5,10 +5,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use procura_engine::Scope;
 use procura_engine::state::{Change, Fact, Need, State};
+use procura_engine::time::Time;
 use procura_ledger::Entry;
 
 use super::principals::By;
-use super::{Connection, passports, principals, scope_bytes, scope_of};
+use super::{
+    Connection, budgets, idempotency, passports, principals, scope_bytes, scope_of, signed, tickets,
+};
 
 /// A state that holds only what every command may read.
 pub async fn open(db: &mut Connection) -> Result<State> {
@@ -16,7 +19,12 @@ pub async fn open(db: &mut Connection) -> Result<State> {
 }
 
 /// Reads the rows among `needs` that `state` does not hold yet.
-pub async fn load(db: &mut Connection, state: &mut State, needs: Vec<Need>) -> Result<()> {
+pub async fn load(
+    db: &mut Connection,
+    state: &mut State,
+    needs: Vec<Need>,
+    now: Time,
+) -> Result<()> {
     for need in needs {
         if state.knows(&need) {
             continue;
@@ -28,6 +36,13 @@ pub async fn load(db: &mut Connection, state: &mut State, needs: Vec<Need>) -> R
                 Fact::NameTaken(name, is_taken)
             }
             Need::Revocation(id) => Fact::Revoked(id, passports::is_revoked_by_name(db, id).await?),
+            Need::Spending(counter) => Fact::Spending(counter, budgets::load(db, counter).await?),
+            Need::Ticket(id) => Fact::Ticket(id, tickets::by_id(db, id).await?),
+            Need::OpenApprovals(id) => {
+                Fact::OpenApprovals(id, tickets::open_approvals(db, id, now).await?)
+            }
+            Need::Remembered(key) => Fact::Remembered(key, idempotency::load(db, key).await?),
+            Need::Report(index) => Fact::Reported(index, is_reported(db, index).await?),
         });
     }
     Ok(())
@@ -39,6 +54,16 @@ pub async fn save(db: &mut Connection, change: &Change, entry: &Entry) -> Result
         Change::Principal(principal) => principals::save(db, principal, entry.index).await,
         Change::Issued(chain) => passports::insert(db, chain.holder(), entry.index).await,
         Change::Revoked(id) => passports::revoke(db, *id, entry.time).await,
+        Change::Spent(counter, spending) => budgets::save(db, counter, spending).await,
+        Change::Ticket(ticket) => tickets::save(db, ticket).await,
+        Change::Remembered(key, first) => idempotency::save(db, key, first).await,
+        Change::Reported(index) => {
+            sqlx::query("INSERT INTO reported (idx) VALUES ($1)")
+                .bind(signed(*index))
+                .execute(db)
+                .await?;
+            Ok(())
+        }
         Change::Policy(scope) => {
             sqlx::query("UPDATE policy SET scope = $1")
                 .bind(scope.as_deref().map(scope_bytes))
@@ -53,4 +78,18 @@ pub async fn policy(db: &mut Connection) -> Result<Option<Arc<Scope>>> {
     let bytes: Option<Vec<u8>> =
         sqlx::query_scalar("SELECT scope FROM policy").fetch_one(db).await?;
     Ok(bytes.as_deref().map(scope_of).transpose()?.map(Arc::new))
+}
+
+/// Deletes some of the rows that can no longer affect a decision.
+pub async fn sweep(db: &mut Connection, now: Time) -> Result<()> {
+    idempotency::sweep(db, now).await?;
+    tickets::sweep(db, now).await
+}
+
+async fn is_reported(db: &mut Connection, index: u64) -> Result<bool> {
+    let row: Option<i64> = sqlx::query_scalar("SELECT idx FROM reported WHERE idx = $1")
+        .bind(signed(index))
+        .fetch_optional(db)
+        .await?;
+    Ok(row.is_some())
 }

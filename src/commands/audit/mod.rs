@@ -46,7 +46,7 @@ struct Filters {
     /// Only this passport's
     #[arg(long, value_name = "ID")]
     passport: Option<Uuid>,
-    /// decision, issuance, revocation, principal, policy, keys or export
+    /// decision, approval, outcome, issuance, revocation, principal, policy, keys or export
     #[arg(long)]
     kind: Option<String>,
     /// Only checks of this action

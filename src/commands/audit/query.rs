@@ -63,6 +63,15 @@ impl Show {
         fields.extend(entry.passport.map(|id| ("passport", id.to_string())));
         fields.extend(entry.action.clone().map(|action| ("action", action)));
         fields.extend(entry.decision.map(|verdict| ("decision", verdict.to_string())));
+        fields.extend(entry.mode.clone().map(|mode| ("mode", mode)));
+        fields.extend(entry.follows.map(|index| ("follows", format!("entry {index}"))));
+        fields.extend(
+            entry
+                .approval
+                .filter(|_| !recorded.details.contains_key("approval"))
+                .map(|id| ("approval", id.to_string())),
+        );
+        fields.extend(entry.debits.clone().map(|debits| ("debits", debits)));
         fields.extend(recorded.details.iter().map(|(name, value)| (name.as_str(), plain(value))));
         fields.extend(recorded.receipt.clone().map(|receipt| ("receipt", receipt)));
         output.fields(&recorded, fields)
@@ -72,11 +81,15 @@ impl Show {
 fn row(RecordedEntry { entry, details, .. }: &RecordedEntry) -> Vec<String> {
     let detail = |name| details.get(name).map(plain).unwrap_or_default();
     let passport = entry.passport.map(|id| id.to_string()).unwrap_or_default();
+    let follows = entry.follows.unwrap_or_default();
     let what = match (entry.kind.as_str(), entry.decision, &entry.action) {
         (_, Some(verdict), Some(action)) => {
             let args = details.get("args").and_then(Json::as_object).map(describe_args);
-            format!("{verdict} {action} {}", args.unwrap_or_default())
+            let mode = entry.mode.as_ref().map(|mode| format!(" ({mode})")).unwrap_or_default();
+            format!("{verdict}{mode} {action} {}", args.unwrap_or_default())
         }
+        ("approval", ..) => format!("{} entry {follows} {}", detail("answer"), detail("reason")),
+        ("outcome", ..) => format!("{} for entry {follows}", detail("status")),
         ("issuance", ..) => format!("{passport} {}", detail("purpose")),
         ("revocation", ..) => format!("{passport} {}", detail("reason")),
         ("principal", ..) => format!("{} {}", detail("name"), detail("change")),

@@ -11,7 +11,7 @@ use procura_engine::paths_named;
 const MAX_LINKS: u32 = 40;
 
 pub fn report(request: &mut AuthorizeRequest) -> Result<()> {
-    for path in paths_named(&super::engine_request(request)?) {
+    for path in paths_named(&request.clone().into_engine()?) {
         let (mut real, mut links) = (PathBuf::new(), 0);
         follow(&mut real, Path::new(&path), &mut links)
             .with_context(|| format!("cannot resolve {path}"))?;

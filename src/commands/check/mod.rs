@@ -1,17 +1,21 @@
 mod links;
+mod surroundings;
 mod words;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use procura_client::{AuthorizeRequest, Decision, Json, Verdict};
+use procura_client::{ApprovalStatus, AuthorizeRequest, Client, Decision, Json, Verdict};
+use procura_engine::Action;
 use procura_engine::text::excerpt;
-use procura_engine::{Action, Request};
+use uuid::Uuid;
 
+pub use self::surroundings::Surroundings;
 pub use self::words::request as request_from;
 use crate::connect::{Connection, PassportFlag};
-use crate::files;
 use crate::output::{Exit, Output};
+use crate::{files, values};
 
 /// Ask whether a passport allows an action, and have the answer recorded
 ///
@@ -24,6 +28,8 @@ Examples:
   procura check shell.exec 'command=cargo test 2>&1 | tail'
   procura check net.fetch url=https://docs.rs/axum method=GET
   procura check payments.refund amount=40 currency=EUR 'order.id=\"1007\"'
+  procura check --wait 5m shell.exec 'command=git push'
+  procura check --permit --state script=@deploy.sh shell.exec command=./deploy.sh
   procura check --requests examples/requests.jsonl")]
 pub struct Check {
     /// Such as fs.read or mcp.github.get_issue
@@ -41,58 +47,92 @@ pub struct Check {
     /// JSON to record with the check; it never decides
     #[arg(long, value_name = "JSON")]
     context: Option<Json>,
+    /// If the answer is ask, wait this long for a human, then check again with the approval
+    #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
+    wait: Option<u64>,
+    /// Present the approval that an earlier ask of this request opened
+    #[arg(long, value_name = "ID", conflicts_with = "requests")]
+    approval: Option<Uuid>,
+    /// With an allow, also print a permit to redeem just before acting
+    #[arg(long)]
+    permit: bool,
+    /// Redeem this permit: allow only if the request and its state are as they were
+    #[arg(long, value_name = "PERMIT", conflicts_with_all = ["requests", "wait", "approval", "permit", "idempotency_key"])]
+    redeem: Option<String>,
+    /// For five minutes, the same key and request are charged once
+    #[arg(long, value_name = "KEY", conflicts_with = "requests")]
+    idempotency_key: Option<String>,
+    /// Record the verdict as not enforced, and exit with 0 whatever it is
+    #[arg(long, conflicts_with_all = ["wait", "permit", "redeem", "idempotency_key"])]
+    observe: bool,
     #[command(flatten)]
     passport: PassportFlag,
-}
-
-#[derive(clap::Args)]
-pub struct Surroundings {
-    /// The directory that relative paths start from [default: the current one]
-    #[arg(long, value_name = "DIR")]
-    cwd: Option<PathBuf>,
-}
-
-impl Surroundings {
-    /// Adds what only this machine knows, unless the request says it already.
-    pub fn describe_in(&self, request: &mut AuthorizeRequest) -> Result<()> {
-        let text = |path: PathBuf| path.into_os_string().into_string().ok();
-        let cwd = std::path::absolute(self.cwd.as_deref().unwrap_or(Path::new(".")))
-            .context("cannot find the current directory; give --cwd")?;
-        request.cwd = request.cwd.take().or_else(|| text(cwd));
-        request.home = request.home.take().or_else(|| std::env::home_dir().and_then(text));
-        links::report(request)
-    }
 }
 
 impl Check {
     pub async fn run(self, connection: &Connection, output: Output) -> Result<Exit> {
         let requests = match &self.requests {
             Some(path) => read_requests(path)?,
-            None => vec![request_from(self.action.unwrap_or_default(), &self.args)?],
+            None => vec![request_from(self.action.clone().unwrap_or_default(), &self.args)?],
         };
         let client = connection.as_agent(&self.passport)?;
         let mut worst = Verdict::Allow;
         for mut request in requests {
             request.context = request.context.or_else(|| self.context.clone());
-            self.surroundings.describe_in(&mut request)?;
-            let decision = client.authorize(&request).await?;
+            request.approval = request.approval.or(self.approval);
+            request.want_permit |= self.permit;
+            request.observe |= self.observe;
+            let decision = self.decide(&client, &request, output).await?;
             output.result(&decision, describe(&request, &decision))?;
             worst = worst.max(decision.decision);
         }
-        Ok(worst.into())
+        Ok(if self.observe { Exit::Success } else { worst.into() })
     }
-}
 
-/// The part of a request that decides.
-pub fn engine_request(request: &AuthorizeRequest) -> Result<Request> {
-    let AuthorizeRequest { action, args, cwd, home, resolved, state, .. } = request.clone();
-    Ok(Request { action: action.try_into()?, args, cwd, home, resolved, state })
+    async fn decide(
+        &self,
+        client: &Client,
+        request: &AuthorizeRequest,
+        output: Output,
+    ) -> Result<Decision> {
+        let decision = self.send(client, request).await?;
+        let (Some(approval), Some(seconds)) = (&decision.approval, self.wait) else {
+            return Ok(decision);
+        };
+        if approval.status == ApprovalStatus::Pending {
+            output.note(&format!(
+                "Waiting for a human to run: procura approval approve {}",
+                approval.id
+            ));
+        }
+        if client.wait_for_approval(approval.id, Duration::from_secs(seconds)).await?.status
+            == ApprovalStatus::Pending
+        {
+            return Ok(decision);
+        }
+        self.send(client, &request.clone().with_approval(approval.id)).await
+    }
+
+    /// Looks at files and links each time, so that a change during a wait is caught.
+    async fn send(&self, client: &Client, request: &AuthorizeRequest) -> Result<Decision> {
+        let request = self.surroundings.around(request)?;
+        Ok(match (&self.redeem, &self.idempotency_key) {
+            (Some(permit), _) => client.redeem(permit, &request).await?,
+            (_, Some(key)) => client.authorize_once(key, &request).await?,
+            _ => client.authorize(&request).await?,
+        })
+    }
 }
 
 /// A decision for people: the verdict, then each reason.
 pub fn describe(request: &AuthorizeRequest, decision: &Decision) -> Vec<String> {
+    let mark = match (decision.enforced, decision.repeat) {
+        (false, _) => ", not enforced",
+        (_, true) => ", a repeat",
+        _ => "",
+    };
     let head = format!(
-        "{:<5}  {} {}  (entry {})",
+        "{:<5}  {} {}  (entry {}{mark})",
         decision.decision,
         request.action,
         describe_args(&request.args),
@@ -102,7 +142,16 @@ pub fn describe(request: &AuthorizeRequest, decision: &Decision) -> Vec<String> 
         .reasons
         .iter()
         .map(|reason| format!("       {}: {}", reason.code.as_str(), reason.message));
-    [head].into_iter().chain(reasons).collect()
+    let approval = decision.approval.iter().map(|approval| {
+        format!(
+            "       approval: {} is {} until {}",
+            approval.id,
+            approval.status.as_str(),
+            crate::output::time(approval.expires_at)
+        )
+    });
+    let permit = decision.permit.iter().map(|permit| format!("       permit: {permit}"));
+    [head].into_iter().chain(reasons).chain(approval).chain(permit).collect()
 }
 
 pub fn describe_args(args: &procura_engine::json::Object) -> String {

@@ -44,6 +44,9 @@ pub struct Terms {
     /// Issue it, with warnings, even if it allows more than the links above it do
     #[arg(long)]
     intersect: bool,
+    /// For five minutes, the same key and terms give the same passport
+    #[arg(long, value_name = "KEY")]
+    idempotency_key: Option<String>,
     /// Write the token to this file, readable only by you, and not to standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -74,7 +77,10 @@ impl Terms {
         (new.ttl_seconds, new.max_depth, new.purpose) = (self.ttl, self.max_depth, self.purpose);
         (new.intersect, new.on_behalf_of) = (self.intersect, on_behalf_of);
 
-        let issued = client.issue_passport(&new).await?;
+        let issued = match &self.idempotency_key {
+            Some(key) => client.issue_passport_once(key, &new).await?,
+            None => client.issue_passport(&new).await?,
+        };
         for warning in &issued.warnings {
             output.note(&format!("warning: {}", warning.message));
         }

@@ -2,7 +2,7 @@ mod issue;
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use procura_client::{Json, Passport, PassportQuery, PassportStatus};
+use procura_client::{Budget, Json, Passport, PassportQuery, PassportStatus};
 use uuid::Uuid;
 
 use self::issue::Terms;
@@ -54,7 +54,7 @@ Example:
         #[command(flatten)]
         caller: PassportFlag,
     },
-    /// Show a passport with every scope of its chain
+    /// Show a passport with every scope of its chain, and what is left of its budgets
     #[command(after_help = "\
 Examples:
   procura passport show 019b5376-6a52-7c31-9e0a-3f1d2c4b5a69
@@ -174,5 +174,22 @@ fn show(output: Output, passport: &Passport) -> Result<()> {
             ("", format!("  {}", link.scope)),
         ]);
     }
+    fields.extend(
+        passport
+            .budgets
+            .iter()
+            .flatten()
+            .map(|budget| ("budget", describe_budget(passport, budget))),
+    );
     output.fields(passport, fields)
+}
+
+fn describe_budget(passport: &Passport, budget: &Budget) -> String {
+    let Budget { action, left, max, .. } = budget;
+    let link = passport.chain.iter().find(|link| link.id.to_string() == budget.link);
+    let owner = link.map_or_else(|| format!("the {}", budget.link), |link| link.agent.clone());
+    let sum = budget.sum.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
+    let refill =
+        budget.refills_at.map(|time| format!(", until {}", output::time(time))).unwrap_or_default();
+    format!("{left} of {max}{sum} left for {action}{refill} (of {owner})")
 }

@@ -1,15 +1,20 @@
+mod api;
 mod command;
 mod service;
+mod timed;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
+pub use api::{Api, Identity, Reply, gist, with};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 pub use command::{Ran, procura, run};
 use procura_client::{Failure, LogKey, Summary, Verifier};
 use procura_engine::{Judgement, Link, LinkName, Request, Scope, judge};
 use serde_json::{Value, json};
-pub use service::{Identity, Service};
+pub use service::Service;
+pub use timed::Timed;
 
 pub fn repo(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -23,6 +28,18 @@ pub fn skip(missing: &str) {
     std::io::stderr()
         .write_all(format!("SKIPPED {test}: it needs {missing}\n").as_bytes())
         .unwrap();
+}
+
+pub fn works(command: &mut Command) -> bool {
+    command.output().is_ok_and(|output| output.status.success())
+}
+
+pub fn python_with(modules: &str) -> Option<Command> {
+    let found = works(Command::new("python3").args(["-c", &format!("import {modules}")]));
+    if !found {
+        skip(&format!("python3 with {modules}"));
+    }
+    found.then(|| Command::new("python3"))
 }
 
 /// Public test data, which is kept beside the repository.

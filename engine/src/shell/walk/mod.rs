@@ -11,7 +11,7 @@ mod roles;
 mod run;
 mod variables;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use self::flow::{Dirs, Flow};
@@ -70,7 +70,8 @@ struct Walker<'a> {
     /// How many `cd`s the current shell has passed.
     moves: usize,
     steps: Vec<Step>,
-    seen: HashSet<(Deed, Need)>,
+    /// Where in `steps` each one is.
+    seen: HashMap<(Deed, Need), usize>,
     paths: Option<BTreeSet<String>>,
 }
 
@@ -93,7 +94,7 @@ impl<'a> Walker<'a> {
                 depth: 0,
                 moves: 0,
                 steps: Vec::new(),
-                seen: HashSet::new(),
+                seen: HashMap::new(),
                 paths: paths.clone(),
             };
             let at =
@@ -163,8 +164,13 @@ impl<'a> Walker<'a> {
     }
 
     fn note(&mut self, deed: Deed, need: Need, at: &At) {
-        if self.meter.spend(32) && self.seen.insert((deed.clone(), need)) {
-            self.steps.push(Step { deed, need, quote: at.quote.clone() });
+        if !self.meter.spend(32) {
+            return;
+        }
+        let place = *self.seen.entry((deed.clone(), need)).or_insert(self.steps.len());
+        match self.steps.get_mut(place) {
+            Some(step) => step.times += 1,
+            None => self.steps.push(Step { deed, need, quote: at.quote.clone(), times: 1 }),
         }
     }
 

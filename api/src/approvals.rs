@@ -1,0 +1,116 @@
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use procura_engine::json::Json;
+use procura_engine::{ApprovalStatus, Reason};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
+
+/// The longest that one request waits for an approval, in seconds.
+pub const MAX_WAIT: u64 = 60;
+
+/// The approval that an `ask` waits for.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct OpenApproval {
+    pub id: Uuid,
+    /// A page for the human, which says how to answer.
+    pub url: String,
+    pub expires_at: DateTime<Utc>,
+    /// `pending`, or `approved` if it only remains to present it.
+    pub status: ApprovalStatus,
+}
+
+/// A question to humans: may this passport make this request, once?
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct Approval {
+    pub id: Uuid,
+    pub url: String,
+    pub status: ApprovalStatus,
+    pub human: Uuid,
+    pub human_name: String,
+    pub passport: Uuid,
+    pub agent: String,
+    /// The agents from the root passport down to the one that asks.
+    pub chain: Vec<String>,
+    pub action: String,
+    #[schema(value_type = Object)]
+    pub args: BTreeMap<String, Json>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub home: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub resolved: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub state: BTreeMap<String, String>,
+    /// The agent's own words. The approval does not hold it to them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Json>,
+    /// Why it needs approval.
+    pub reasons: Vec<Reason>,
+    /// While it is pending, who has yet to agree: `human` (the passport's), `approver`, or both.
+    pub waiting_for: Vec<String>,
+    pub answers: Vec<ApprovalAnswer>,
+    pub created_at: DateTime<Utc>,
+    pub expires_at: DateTime<Utc>,
+    /// The entry of the check that opened it.
+    pub opened_by: u64,
+    /// In the reply to an answer: the entry that records it. Absent if it was given before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<u64>,
+    /// That entry, signed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<String>,
+}
+
+/// What one principal said to an approval.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct ApprovalAnswer {
+    pub by: Uuid,
+    pub approved: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The entry that records it.
+    pub index: u64,
+}
+
+/// Which approvals are wanted.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct ApprovalQuery {
+    #[param(inline)]
+    pub status: Option<ApprovalStatus>,
+    /// Only those that are waiting for the caller's answer.
+    #[serde(default, skip_serializing_if = "crate::is_false")]
+    pub answerable: bool,
+    /// If none matches, wait this many seconds for one. More than 60 counts as 60.
+    pub wait: Option<u64>,
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<String>,
+    /// 100 by default.
+    #[param(minimum = 1, maximum = 1000)]
+    pub limit: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct WaitQuery {
+    /// While it is pending, wait this many seconds for that to change. More than 60 counts as 60.
+    pub wait: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AnswerRequest {
+    /// Recorded for auditors. The agent can read it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(max_length = 2000)]
+    pub reason: Option<String>,
+}

@@ -1,0 +1,157 @@
+//! What a request's effects mean for each link's budgets and pins.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Link;
+use super::wording::{cite, remedy};
+use crate::amount::Amount;
+use crate::pattern::Match;
+use crate::scope::{Budget, Period, Pin, Subject};
+use crate::text::excerpt;
+use crate::time::{self, Time};
+use crate::{Judgement, Reason, ReasonCode, Request, Verdict};
+
+/// Each is written into the leaf.
+const MAX_CHARGES: usize = 256;
+
+/// What an allow would take from one budget.
+#[derive(Clone, Debug)]
+pub(crate) struct Charge {
+    /// Its link's place among the links that were judged, and its own in that link's `budgets`.
+    pub place: (usize, usize),
+    pub amount: Amount,
+}
+
+/// The budgets and pins that the effects have met so far, by their places.
+#[derive(Default)]
+pub(super) struct Limits {
+    /// The weight of the effects, or for a budget with `sum`, the request's amount.
+    budgets: BTreeMap<(usize, usize), Result<Amount, String>>,
+    pins: BTreeSet<(usize, usize)>,
+}
+
+impl Limits {
+    pub fn note(&mut self, links: &[Link], subject: &Subject) {
+        let effect = subject.effect;
+        for (at, link) in links.iter().enumerate().filter(|_| effect.is_certain()) {
+            for (n, pin) in link.scope.pins.iter().enumerate() {
+                if pin.rule.restrict(subject) != Match::No {
+                    self.pins.insert((at, n));
+                }
+            }
+            for (n, budget) in link.scope.budgets.iter().enumerate() {
+                if budget.rule.restrict(subject) == Match::No {
+                    continue;
+                }
+                let so_far = self.budgets.entry((at, n)).or_insert_with(|| Ok(Amount::default()));
+                *so_far = match (&*so_far, &budget.sum) {
+                    (Err(_), _) => continue,
+                    (Ok(count), None) => Ok(count.plus(&effect.weight.into())),
+                    // Every command of a line carries the request's own arguments, so none adds more.
+                    (Ok(_), Some(name)) => Budget::total_in(&effect.args, name, subject.meter),
+                };
+            }
+        }
+    }
+
+    /// Denies what breaks a pin or cannot be totalled, and returns what an allow would be charged.
+    pub fn settle(
+        self,
+        request: &Request,
+        links: &[Link],
+        judgement: &mut Judgement,
+    ) -> Vec<Charge> {
+        for (at, n) in self.pins {
+            let Some(link) = links.get(at) else { continue };
+            let is_broken = |pin: &&Pin| request.state.get(&pin.name) != Some(&pin.digest);
+            if let Some(pin) = link.scope.pins.get(n).filter(is_broken) {
+                judgement.add(Verdict::Deny, || broken_pin(link, pin, request));
+            }
+        }
+        if self.budgets.len() > MAX_CHARGES {
+            let message = "the request meets more than 256 budgets. Split it into smaller ones.";
+            judgement.add(Verdict::Deny, || Reason::new(ReasonCode::Uncertain, message.to_owned()));
+            return Vec::new();
+        }
+        let mut charges = Vec::new();
+        for (place, amount) in self.budgets {
+            let Some((link, budget)) = budget_at(links, place) else { continue };
+            match amount {
+                // What matches only by an effect that needs no rule still counts once.
+                Ok(count) if budget.sum.is_none() => {
+                    charges.push(Charge { place, amount: count.max(1.into()) });
+                }
+                Ok(amount) => charges.push(Charge { place, amount }),
+                Err(cause) => judgement.add(Verdict::Deny, || {
+                    let message = format!(
+                        "{} has a budget of {budget}, and that argument {cause}. Give it as a number, 0 or more.",
+                        link.name
+                    );
+                    cite(ReasonCode::Uncertain, message, link, Some(&budget.rule))
+                }),
+            }
+        }
+        charges
+    }
+}
+
+impl Charge {
+    pub fn budget<'a>(&self, links: &[Link<'a>]) -> Option<(Link<'a>, &'a Budget)> {
+        budget_at(links, self.place).map(|(link, budget)| (*link, budget))
+    }
+
+    /// Why this does not fit in what is `left` of its budget.
+    pub fn excess(
+        &self,
+        link: &Link,
+        budget: &Budget,
+        left: &Amount,
+        refill: Option<Time>,
+    ) -> Reason {
+        let help = match refill {
+            _ if self.amount > budget.max => {
+                format!(
+                    "That is more than the whole budget, so waiting will not help; {}",
+                    remedy(link.name)
+                )
+            }
+            Some(_) => format!("Wait, or {}", remedy(link.name)),
+            None => format!("For more, {}", remedy(link.name)),
+        };
+        let refills = match (refill, budget.per) {
+            (Some(time), _) => format!("it refills at {}", time::format(time)),
+            (None, Period::Total) => "it does not refill".to_owned(),
+            (None, per) => format!("it refills each {}", per.as_str()),
+        };
+        let message = format!(
+            "{} has {left} left of its budget of {budget}, and {refills}. This needs {}. {help}.",
+            link.name, self.amount
+        );
+        cite(ReasonCode::BudgetExceeded, message, link, Some(&budget.rule))
+    }
+}
+
+fn budget_at<'a, 'b>(
+    links: &'b [Link<'a>],
+    (at, n): (usize, usize),
+) -> Option<(&'b Link<'a>, &'a Budget)> {
+    let link = links.get(at)?;
+    Some((link, link.scope.budgets.get(n)?))
+}
+
+fn broken_pin(link: &Link, pin: &Pin, request: &Request) -> Reason {
+    let found = match request.state.get(&pin.name) {
+        Some(digest) => format!(
+            "the request reports `{}`. Undo the change, or have a human look at it and pin it anew",
+            excerpt(digest)
+        ),
+        None => "the request does not report it. Give it in `state`".to_owned(),
+    };
+    let message = format!(
+        "{} pins `{}` to `{}`, and {found}.",
+        link.name,
+        excerpt(&pin.name),
+        excerpt(&pin.digest)
+    );
+    cite(ReasonCode::StateChanged, message, link, Some(&pin.rule))
+}

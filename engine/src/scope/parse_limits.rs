@@ -1,0 +1,63 @@
+//! From JSON to a scope's budgets and pins.
+
+use super::budget::Period;
+use super::parse::{argument_name, bare_rule, long_rule};
+use super::site::Site;
+use super::{Budget, Pin, ScopeError};
+use crate::amount::Amount;
+use crate::digest;
+use crate::json::Json;
+
+const A_BUDGET: &str =
+    "a budget such as {\"action\": \"net.fetch\", \"max\": 100, \"per\": \"day\"}";
+const A_PIN: &str = "a pin such as {\"name\": \"tool\", \"digest\": \"sha256:…\"}";
+
+pub(super) fn parse_budget(site: &Site) -> Result<Budget, ScopeError> {
+    site.only_keys(A_BUDGET, "key", &["action", "args", "sum", "max", "per"])?;
+    let action = required(site, "action", "write \"*\" for every action")?;
+    let mut rule = long_rule(site, &action)?;
+    rule.text = site.value.to_string();
+    rule.label = action.value.as_str().map(str::to_owned);
+
+    let sum = site.get("sum").map(|site| argument_name(site.text("an argument's name")?, &site));
+    let sum = sum.transpose()?.map(str::to_owned);
+    let limit = required(site, "max", "give the most that it allows")?;
+    let max = Amount::of(limit.value)
+        .map_err(|error| limit.error(format!("this {error}; write a number such as 100")))?;
+    if sum.is_none() && !max.is_whole() {
+        return Err(
+            limit.error("a count is a whole number; to total an argument, name it in `sum`")
+        );
+    }
+    let per = site.get("per").map(|site| site.word(&Period::ALL.map(|(name, _)| name)));
+    let per = per.transpose()?;
+    let per = Period::ALL.into_iter().find(|(name, _)| Some(*name) == per);
+    let per = per.map_or(Period::Total, |(_, period)| period);
+
+    let what = ["action", "args", "sum"].map(|key| Json::from(site.value.get(key).cloned()));
+    let identity = digest(&(what, per.as_str()));
+    Ok(Budget { rule, sum, max, per, identity })
+}
+
+pub(super) fn parse_pin(site: &Site) -> Result<Pin, ScopeError> {
+    site.only_keys(A_PIN, "key", &["action", "name", "digest"])?;
+    let mut rule = match site.get("action") {
+        Some(action) => long_rule(site, &action)?,
+        None => bare_rule("*").map_err(|problem| site.error(problem))?,
+    };
+    rule.text = site.value.to_string();
+    let text = |key, advice: &str| {
+        let member = required(site, key, advice)?;
+        match member.text("a string")? {
+            "" => Err(member.error(format!("this is empty; {advice}"))),
+            text => Ok(text.to_owned()),
+        }
+    };
+    let name = text("name", "give the key of `state` that it holds")?;
+    let digest = text("digest", "give the value that requests must report")?;
+    Ok(Pin { rule, name, digest })
+}
+
+fn required<'a>(site: &Site<'a>, key: &str, advice: &str) -> Result<Site<'a>, ScopeError> {
+    site.get(key).ok_or_else(|| site.error(format!("`{key}` is missing; {advice}")))
+}

@@ -1,0 +1,82 @@
+//! A principal's answer to an approval.
+
+use uuid::Uuid;
+
+use super::{Applied, Change, KeyHolder, Kind, Marks, Record, Refusal, Reply, State, Turn};
+use crate::{Answer, ApprovalStatus, Chain, Principal, Purpose, Role, Ticket};
+
+impl Ticket {
+    pub fn is_visible_to(&self, principal: &Principal) -> bool {
+        self.question().is_some_and(|question| {
+            principal.id == self.human
+                || principal.has(Role::Auditor)
+                || (question.answerers.approver && principal.has(Role::Approver))
+                || (self.service == Some(principal.id) && principal.has(Role::Service))
+        })
+    }
+
+    /// Saying no takes authority away, so more may do that than may say yes.
+    fn require_say(&self, principal: &Principal, is_yes: bool) -> Result<(), Refusal> {
+        let (asks, is_own) = (self.covers(), principal.id == self.human);
+        let has_a_part =
+            if is_own { asks.human } else { asks.approver && principal.has(Role::Approver) };
+        if has_a_part || (!is_yes && (is_own || principal.has(Role::Admin))) {
+            return Ok(());
+        }
+        Err(match (is_own, asks.approver) {
+            (true, _) => Refusal::NotYours(
+                "the policy or a ceiling raised this, so an approver other than you must answer",
+            ),
+            (false, true) => Refusal::NeedsRole(Role::Approver),
+            (false, false) => Refusal::NotYours("only the passport's own human can answer this"),
+        })
+    }
+}
+
+impl State {
+    /// `chain` is that of the approval's passport.
+    pub(super) fn answer(
+        &self,
+        by: KeyHolder,
+        id: Uuid,
+        chain: &Chain,
+        is_yes: bool,
+        reason: Option<String>,
+        turn: Turn,
+    ) -> Result<Applied, Refusal> {
+        let caller = self.caller(by, None)?;
+        let ticket = self
+            .ticket(id)?
+            .filter(|ticket| ticket.passport == chain.holder().id && ticket.is_visible_to(caller));
+        let mut ticket = ticket.ok_or(Refusal::NotFound("approval"))?.clone();
+        ticket.require_say(caller, is_yes)?;
+
+        let awaited = ticket.awaited();
+        let is_awaited = if by.id == ticket.human { awaited.human } else { awaited.approver };
+        match (ticket.status(turn.time), is_yes) {
+            (ApprovalStatus::Rejected, false) => return Ok(Reply::Done.into()),
+            (ApprovalStatus::Pending | ApprovalStatus::Approved, _)
+                if self.first_revoked(chain)?.is_some() =>
+            {
+                return Err(Refusal::Closed(ApprovalStatus::Expired));
+            }
+            (ApprovalStatus::Pending | ApprovalStatus::Approved, true) if !is_awaited => {
+                return Ok(Reply::Done.into());
+            }
+            (ApprovalStatus::Pending | ApprovalStatus::Approved, _) => {}
+            (status, _) => return Err(Refusal::Closed(status)),
+        }
+
+        let details = [
+            ("by", Some(by.id.into())),
+            ("answer", Some(if is_yes { "approved" } else { "rejected" }.into())),
+            ("reason", reason.clone().map(Into::into)),
+        ];
+        let marks = Marks { follows: Some(ticket.index), approval: Some(id), ..Marks::default() };
+        if let Purpose::Approval(question) = &mut ticket.purpose {
+            question.answers.push(Answer { by: by.id, is_yes, reason, index: turn.index });
+        }
+        let record = Record { marks, ..Record::about(Kind::Approval, chain, details) };
+        Ok(Applied::changed(record, Change::Ticket(ticket), Reply::Done))
+    }
+}

@@ -1,0 +1,75 @@
+//! What came of an allow.
+
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::{Actor, Applied, Change, Kind, Marks, Record, Refusal, Reply, State};
+use crate::json::Json;
+use crate::time::Time;
+use crate::{Chain, Role, Verdict};
+
+/// A report, with what the ledger says of the check that it is about.
+#[derive(Debug)]
+pub struct Outcome {
+    pub by: Actor,
+    /// The check's entry. For a redemption or a repeat, that of the allow which it follows.
+    pub index: u64,
+    pub verdict: Verdict,
+    pub chain: Arc<Chain>,
+    /// The service that made the check, if the passport's holder did not.
+    pub service: Option<Uuid>,
+    pub is_ok: bool,
+    pub inputs: Vec<Artifact>,
+    pub outputs: Vec<Artifact>,
+}
+
+/// Something that an action read or made.
+#[derive(Debug)]
+pub struct Artifact {
+    pub name: String,
+    /// In lower-case hex.
+    pub sha256: String,
+}
+
+impl State {
+    /// A passport that has ended may still report: its last acts are those that auditors ask about.
+    pub(super) fn report(&self, outcome: Outcome, now: Time) -> Result<Applied, Refusal> {
+        let Outcome { by, index, verdict, chain, service, is_ok, inputs, outputs } = outcome;
+        let holder = chain.holder().id;
+        let by = match by {
+            Actor::Agent(own) if own.holder().id == holder => holder,
+            Actor::Principal(by) if service == Some(by.id) => {
+                self.caller(by, Some(Role::Service))?.id
+            }
+            _ => return Err(Refusal::NotFound("check")),
+        };
+        if verdict != Verdict::Allow {
+            return Err(Refusal::NotAnAllow(verdict));
+        }
+        if *self.reported.get(&index).ok_or(Refusal::NotLoaded)? {
+            return Err(Refusal::AlreadyReported);
+        }
+        let late = match self.require_standing(&chain, now) {
+            Err(Refusal::Void(reason)) => Some(reason.code.as_str().into()),
+            other => other.map(|()| None)?,
+        };
+        let details = [
+            ("by", Some(by.into())),
+            ("status", Some(if is_ok { "ok" } else { "error" }.into())),
+            ("inputs", listed(inputs)),
+            ("outputs", listed(outputs)),
+            ("late", late),
+        ];
+        let marks = Marks { follows: Some(index), ..Marks::default() };
+        let record = Record { marks, ..Record::about(Kind::Outcome, &chain, details) };
+        Ok(Applied::changed(record, Change::Reported(index), Reply::Done))
+    }
+}
+
+fn listed(artifacts: Vec<Artifact>) -> Option<Json> {
+    let object = |Artifact { name, sha256 }| {
+        Json::object([("name", name.into()), ("sha256", sha256.into())])
+    };
+    (!artifacts.is_empty()).then(|| artifacts.into_iter().map(object).collect())
+}

@@ -1,0 +1,131 @@
+//! Idempotency keys: a request that is sent again takes effect once.
+
+use chrono::TimeDelta;
+use uuid::Uuid;
+
+use super::check::Ruling;
+use super::{Applied, Change, Enforce, Marks, Matched, Mode, Refusal, Reply, State, Turn};
+use crate::time::Time;
+use crate::{Answerers, Judgement, Reason, ReasonCode, Verdict, digest};
+
+/// Long enough for any retry. For as long, one charge can be shown as several marked allows.
+const KEY_TTL: TimeDelta = TimeDelta::minutes(5);
+
+/// A digest of a caller's key together with the caller, so that no two callers share one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct IdempotencyKey(pub [u8; 32]);
+
+/// A key, and a digest of the request that it came with.
+#[derive(Clone, Copy, Debug)]
+pub struct Keyed {
+    pub key: IdempotencyKey,
+    pub request: [u8; 32],
+}
+
+/// What came of the first request with a key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remembered {
+    pub request: [u8; 32],
+    pub index: u64,
+    pub expires_at: Time,
+    /// It was an allow or an issuance.
+    pub is_granted: bool,
+    pub approved_by: Answerers,
+    /// The permit or the passport.
+    pub made: Option<Uuid>,
+}
+
+impl State {
+    /// Only an allow is repeated. Anything else is decided anew, as it may since have been approved.
+    pub(super) fn enforce_once(
+        &self,
+        matched: &Matched,
+        terms: Enforce,
+        turn: Turn,
+    ) -> Result<Ruling, Refusal> {
+        let Some(key) = terms.key else { return self.enforce(matched, terms, turn) };
+        let (binding, holder) = (matched.binding(), matched.check.chain.holder());
+        let request = digest(&(holder.id, binding.request, binding.world, terms.wants_permit));
+        let first = self.first_use(Keyed { key, request }, turn.time)?;
+        if let Some(first) = first.filter(|first| first.is_granted) {
+            return Ok(repeat_allow(first, matched.assessment.judgement.clone()));
+        }
+        let mut ruling = self.enforce(matched, terms, turn)?;
+        match first {
+            Some(first) if !ruling.is_allow() => {
+                ruling.marks =
+                    Marks { mode: Some(Mode::Repeat), follows: Some(first.index), ..ruling.marks };
+            }
+            _ => {
+                let remembered = Remembered {
+                    is_granted: ruling.is_allow(),
+                    approved_by: ruling.approved_by,
+                    ..Remembered::new(request, ruling.permit, turn)
+                };
+                ruling.changes.push(Change::Remembered(key, remembered));
+            }
+        }
+        Ok(ruling)
+    }
+
+    /// Calls `issue`, which makes the passport `id`, unless this key has made one already.
+    pub(super) fn issue_once(
+        &self,
+        keyed: Option<Keyed>,
+        id: Uuid,
+        turn: Turn,
+        issue: impl FnOnce() -> Applied,
+    ) -> Result<Applied, Refusal> {
+        let Some(keyed) = keyed else { return Ok(issue()) };
+        if let Some(first) = self.first_use(keyed, turn.time)? {
+            let id = first.made.ok_or(Refusal::KeyReused)?;
+            if *self.revoked.get(&id).ok_or(Refusal::NotLoaded)? {
+                let message = "the passport that this `Idempotency-Key` made has been revoked";
+                return Err(Refusal::Void(Reason::new(ReasonCode::Revoked, message.to_owned())));
+            }
+            return Ok(Reply::IssuedBefore { id, index: first.index }.into());
+        }
+        let mut applied = issue();
+        applied
+            .changes
+            .push(Change::Remembered(keyed.key, Remembered::new(keyed.request, Some(id), turn)));
+        Ok(applied)
+    }
+
+    /// The passport that a repeated issuance would hand out, once the key's row is loaded.
+    pub(super) fn made_with(&self, keyed: Keyed) -> Option<Uuid> {
+        let first = self.remembered.get(&keyed.key)?.as_ref()?;
+        first.made.filter(|_| first.request == keyed.request)
+    }
+
+    fn first_use(&self, keyed: Keyed, now: Time) -> Result<Option<&Remembered>, Refusal> {
+        let first = self.remembered.get(&keyed.key).ok_or(Refusal::NotLoaded)?.as_ref();
+        match first.filter(|first| now < first.expires_at) {
+            Some(first) if first.request != keyed.request => Err(Refusal::KeyReused),
+            first => Ok(first),
+        }
+    }
+}
+
+impl Remembered {
+    fn new(request: [u8; 32], made: Option<Uuid>, turn: Turn) -> Self {
+        Self {
+            request,
+            index: turn.index,
+            expires_at: turn.after(KEY_TTL),
+            is_granted: true,
+            approved_by: Answerers::default(),
+            made,
+        }
+    }
+}
+
+/// It costs nothing and uses no approval, but the links as they are now must still allow it.
+fn repeat_allow(first: &Remembered, judgement: Judgement) -> Ruling {
+    let marks = Marks { mode: Some(Mode::Repeat), follows: Some(first.index), ..Marks::default() };
+    if judgement.verdict != Verdict::Deny && first.approved_by.include(judgement.answerers) {
+        Ruling { marks, permit: first.made, ..Judgement::allow().into() }
+    } else {
+        Ruling { marks, ..judgement.into_denial().into() }
+    }
+}

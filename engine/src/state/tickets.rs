@@ -1,0 +1,204 @@
+//! Opening and presenting approvals and permits, as part of a check.
+
+use chrono::TimeDelta;
+use uuid::Uuid;
+
+use super::check::Ruling;
+use super::{Change, Enforce, Marks, Matched, Refusal, State, Turn};
+use crate::text::excerpt;
+use crate::time::{self, Time};
+use crate::{ApprovalStatus, Judgement, Purpose, Question, Reason, ReasonCode, Ticket, Verdict};
+
+/// For each passport, so that one agent cannot bury its human in questions.
+const MAX_PENDING: usize = 64;
+const PERMIT_TTL: TimeDelta = TimeDelta::seconds(60);
+
+impl State {
+    /// The passport's open approval for this request, or else a new one.
+    pub(super) fn ask(
+        &self,
+        matched: &Matched,
+        judgement: Judgement,
+        terms: Enforce,
+        turn: Turn,
+    ) -> Result<Ruling, Refusal> {
+        let (holder, binding) = (matched.check.chain.holder(), matched.binding());
+        let ids = self.open_approvals.get(&holder.id).ok_or(Refusal::NotLoaded)?;
+        let mut open = ids.iter().map(|id| self.ticket(*id)).collect::<Result<Vec<_>, _>>()?;
+        open.retain(|ticket| ticket.is_some_and(|ticket| ticket.is_open(turn.time)));
+        let (same, others): (Vec<&Ticket>, Vec<_>) =
+            open.into_iter().flatten().partition(|ticket| ticket.binding == binding);
+
+        let mut changes = Vec::new();
+        match same.first() {
+            Some(ticket) if ticket.rejection().is_some() => return Ok(rejected(ticket)),
+            Some(ticket) if ticket.covers().include(judgement.answerers) => {
+                return Ok(waiting(judgement, (*ticket).clone(), turn));
+            }
+            // A new policy or ceiling asks someone who never saw the question.
+            Some(ticket) => {
+                changes.push(Change::Ticket(Ticket { expires_at: turn.time, ..(*ticket).clone() }));
+            }
+            None => {}
+        }
+        let is_pending = |ticket: &&&Ticket| ticket.status(turn.time) == ApprovalStatus::Pending;
+        if others.iter().filter(is_pending).count() >= MAX_PENDING {
+            let message = "this needs approval, and the passport has 64 approvals pending already. \
+                           Wait until some are answered or expire.";
+            return Ok(Ruling::deny(Reason::new(ReasonCode::NeedsApproval, message.to_owned())));
+        }
+        let question = Question { answerers: judgement.answerers, answers: Vec::new() };
+        let ticket = new_ticket(
+            matched,
+            terms.ticket_id,
+            Purpose::Approval(question),
+            terms.approval_ttl,
+            turn,
+        );
+        changes.push(Change::Ticket(ticket.clone()));
+        Ok(Ruling { changes, ..waiting(judgement, ticket, turn) })
+    }
+
+    /// For a request that is held back by nothing but `judgement`, which is an `ask`.
+    pub(super) fn use_approval(
+        &self,
+        matched: &Matched,
+        judgement: Judgement,
+        id: Uuid,
+        terms: Enforce,
+        turn: Turn,
+    ) -> Result<Ruling, Refusal> {
+        let found = self.ticket(id)?.filter(|ticket| ticket.question().is_some());
+        let ticket = match presented(found, "approval", matched, turn.time) {
+            Ok(ticket) => ticket,
+            Err(denial) => return Ok(*denial),
+        };
+        if ticket.status(turn.time) != ApprovalStatus::Approved
+            || !ticket.covers().include(judgement.answerers)
+        {
+            return self.ask(matched, judgement, terms, turn);
+        }
+        Ok(used(ticket))
+    }
+
+    /// The budgets were charged at the allow, so they have no say here.
+    pub(super) fn redeem(
+        &self,
+        matched: &Matched,
+        id: Uuid,
+        turn: Turn,
+    ) -> Result<Ruling, Refusal> {
+        let found = self.ticket(id)?.filter(|ticket| ticket.question().is_none());
+        let ticket = match presented(found, "permit", matched, turn.time) {
+            Ok(ticket) => ticket,
+            Err(denial) => return Ok(*denial),
+        };
+        let judgement = matched.assessment.judgement.clone();
+        if judgement.verdict != Verdict::Deny && ticket.covers().include(judgement.answerers) {
+            return Ok(used(ticket));
+        }
+        Ok(Ruling { marks: marks_of(ticket), ..judgement.into_denial().into() })
+    }
+
+    pub(super) fn ticket(&self, id: Uuid) -> Result<Option<&Ticket>, Refusal> {
+        Ok(self.tickets.get(&id).ok_or(Refusal::NotLoaded)?.as_ref())
+    }
+}
+
+impl Ruling {
+    pub(super) fn give_permit(&mut self, matched: &Matched, id: Uuid, turn: Turn) {
+        let ticket = new_ticket(matched, id, Purpose::Permit(self.approved_by), PERMIT_TTL, turn);
+        self.changes.push(Change::Ticket(ticket));
+        self.permit = Some(id);
+    }
+}
+
+fn new_ticket(matched: &Matched, id: Uuid, purpose: Purpose, ttl: TimeDelta, turn: Turn) -> Ticket {
+    let holder = matched.check.chain.holder();
+    Ticket {
+        id,
+        index: turn.index,
+        passport: holder.id,
+        human: holder.human,
+        service: matched.check.service.map(|service| service.id),
+        binding: matched.binding(),
+        expires_at: turn.after(ttl).min(holder.expires_at),
+        is_spent: false,
+        purpose,
+    }
+}
+
+/// The ticket, if it is live and for exactly this. A mismatch does not use it up.
+fn presented<'a>(
+    found: Option<&'a Ticket>,
+    noun: &str,
+    matched: &Matched,
+    now: Time,
+) -> Result<&'a Ticket, Box<Ruling>> {
+    use ReasonCode::{AlreadyUsed, Expired, RequestChanged, StateChanged};
+    let again = format!("Check again without the {noun}");
+    let Some(ticket) = found.filter(|ticket| ticket.passport == matched.check.chain.holder().id)
+    else {
+        let message = format!("this passport has no such {noun}. {again}.");
+        return Err(Box::new(Ruling::deny(Reason::new(RequestChanged, message))));
+    };
+    let (binding, index) = (matched.binding(), ticket.index);
+    let (code, fact) = match ticket.status(now) {
+        _ if binding.request != ticket.binding.request => {
+            (RequestChanged, format!("is for the request of entry {index}, and this one differs"))
+        }
+        _ if binding.world != ticket.binding.world => (
+            StateChanged,
+            format!(
+                "is for the `state` and symbolic links of entry {index}, and they have changed"
+            ),
+        ),
+        ApprovalStatus::Used => (AlreadyUsed, "has been used".to_owned()),
+        ApprovalStatus::Expired => {
+            (Expired, format!("expired at {}", time::format(ticket.expires_at)))
+        }
+        ApprovalStatus::Rejected => return Err(Box::new(rejected(ticket))),
+        ApprovalStatus::Pending | ApprovalStatus::Approved => return Ok(ticket),
+    };
+    let reason = Reason::new(code, format!("the {noun} {fact}. {again}."));
+    Err(Box::new(Ruling { marks: marks_of(ticket), ..Ruling::deny(reason) }))
+}
+
+fn waiting(judgement: Judgement, ticket: Ticket, turn: Turn) -> Ruling {
+    let follows = Some(ticket.index).filter(|opened| *opened != turn.index);
+    Ruling {
+        marks: Marks { follows, ..marks_of(&ticket) },
+        approval: Some(ticket),
+        ..judgement.into()
+    }
+}
+
+fn used(ticket: &Ticket) -> Ruling {
+    Ruling {
+        changes: vec![Change::Ticket(ticket.spent())],
+        marks: marks_of(ticket),
+        approved_by: ticket.covers(),
+        ..Judgement::allow().into()
+    }
+}
+
+/// Once the agent has been told, it may ask anew: a rejection can be a mistake.
+fn rejected(ticket: &Ticket) -> Ruling {
+    let why = ticket.rejection().and_then(|answer| answer.reason.as_deref());
+    let why = why.map(|reason| format!(": {}", excerpt(reason))).unwrap_or_default();
+    let message =
+        format!("a human rejected this request{why}. Do not repeat it unless they say so.");
+    Ruling {
+        changes: vec![Change::Ticket(ticket.spent())],
+        marks: marks_of(ticket),
+        ..Ruling::deny(Reason::new(ReasonCode::ApprovalRejected, message))
+    }
+}
+
+fn marks_of(ticket: &Ticket) -> Marks {
+    Marks {
+        follows: Some(ticket.index),
+        approval: ticket.question().map(|_| ticket.id),
+        ..Marks::default()
+    }
+}

@@ -1,0 +1,154 @@
+//! Approvals and permits. Each is good for one request under one passport, once, for a while.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::time::Time;
+use crate::{Answerers, Request, digest};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ticket {
+    pub id: Uuid,
+    /// The entry of the check that made it.
+    pub index: u64,
+    pub passport: Uuid,
+    pub human: Uuid,
+    /// The service that made that check, if the passport's holder did not.
+    pub service: Option<Uuid>,
+    pub binding: Binding,
+    pub expires_at: Time,
+    /// It was used, or its rejection has reached the agent.
+    pub is_spent: bool,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Approval(Question),
+    /// With those whose approval the allow had.
+    Permit(Answerers),
+}
+
+/// Who must answer an approval, and who has.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Question {
+    pub answerers: Answerers,
+    pub answers: Vec<Answer>,
+}
+
+/// What one principal said to an approval.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Answer {
+    pub by: Uuid,
+    pub is_yes: bool,
+    pub reason: Option<String>,
+    /// The entry that records it.
+    pub index: u64,
+}
+
+/// Where an approval stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ApprovalStatus {
+    Pending,
+    Approved,
+    Rejected,
+    /// Its time ran out, or its passport was revoked.
+    Expired,
+    Used,
+}
+
+/// Digests of a request: what it asks for, and what its caller observed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Binding {
+    pub request: [u8; 32],
+    pub world: [u8; 32],
+}
+
+impl Binding {
+    pub fn of(Request { action, args, cwd, home, resolved, state }: &Request) -> Self {
+        Self { request: digest(&(action, args, cwd, home)), world: digest(&(resolved, state)) }
+    }
+}
+
+impl Ticket {
+    pub fn question(&self) -> Option<&Question> {
+        match &self.purpose {
+            Purpose::Approval(question) => Some(question),
+            Purpose::Permit(_) => None,
+        }
+    }
+
+    /// A permit needs no answer, so it starts as `approved`.
+    pub fn status(&self, now: Time) -> ApprovalStatus {
+        match self.timeless_status() {
+            ApprovalStatus::Pending | ApprovalStatus::Approved if now >= self.expires_at => {
+                ApprovalStatus::Expired
+            }
+            status => status,
+        }
+    }
+
+    /// The status, if it never expired.
+    pub fn timeless_status(&self) -> ApprovalStatus {
+        if self.rejection().is_some() {
+            ApprovalStatus::Rejected
+        } else if self.is_spent {
+            ApprovalStatus::Used
+        } else if self.awaited().is_empty() {
+            ApprovalStatus::Approved
+        } else {
+            ApprovalStatus::Pending
+        }
+    }
+
+    /// Who has yet to say yes.
+    pub fn awaited(&self) -> Answerers {
+        let Some(Question { answerers, answers }) = self.question() else {
+            return Answerers::default();
+        };
+        let has_agreed = |is_human| {
+            answers.iter().any(|answer| answer.is_yes && (answer.by == self.human) == is_human)
+        };
+        Answerers {
+            human: answerers.human && !has_agreed(true),
+            approver: answerers.approver && !has_agreed(false),
+        }
+    }
+
+    /// Whether asking again finds it.
+    pub(crate) fn is_open(&self, now: Time) -> bool {
+        !self.is_spent && now < self.expires_at
+    }
+
+    pub(crate) fn rejection(&self) -> Option<&Answer> {
+        self.question()?.answers.iter().find(|answer| !answer.is_yes)
+    }
+
+    /// Those whose `ask` it satisfies once it is approved.
+    pub(crate) fn covers(&self) -> Answerers {
+        match &self.purpose {
+            Purpose::Approval(question) => question.answerers,
+            Purpose::Permit(answerers) => *answerers,
+        }
+    }
+
+    #[must_use]
+    pub(crate) fn spent(&self) -> Self {
+        Self { is_spent: true, ..self.clone() }
+    }
+}
+
+impl ApprovalStatus {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Approved => "approved",
+            Self::Rejected => "rejected",
+            Self::Expired => "expired",
+            Self::Used => "used",
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The `Idempotency-Key` header.
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use procura_engine::digest;
+use procura_engine::state::IdempotencyKey;
+use utoipa::IntoParams;
+
+use super::caller::Caller;
+use super::{ApiError, ApiResult};
+
+const MAX_BYTES: usize = 255;
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header)]
+pub(super) struct KeyHeader {
+    /// Text of your choice. For five minutes, the same request with the same key takes effect once.
+    #[param(rename = "Idempotency-Key", nullable = false, pattern = "^[ -~]{1,255}$")]
+    key: Option<String>,
+}
+
+impl<S: Sync> FromRequestParts<S> for KeyHeader {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _state: &S) -> ApiResult<Self> {
+        let mut headers = parts.headers.get_all("idempotency-key").iter();
+        let Some(first) = headers.next() else { return Ok(Self { key: None }) };
+        let text = first.to_str().unwrap_or_default();
+        // The header's specification quotes the key, and most clients do not.
+        let key = text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(text);
+        if !(1..=MAX_BYTES).contains(&key.len()) || headers.next().is_some() {
+            return Err(ApiError::bad_parameter(
+                "send one `Idempotency-Key` of 1 to 255 ASCII characters, such as a UUID",
+            ));
+        }
+        Ok(Self { key: Some(key.to_owned()) })
+    }
+}
+
+impl KeyHeader {
+    /// The key as it is stored, which no other caller or kind of request shares.
+    pub fn of(&self, caller: &Caller, kind: &str) -> Option<IdempotencyKey> {
+        self.key.as_ref().map(|key| IdempotencyKey(digest(&(caller.id(), kind, key))))
+    }
+}

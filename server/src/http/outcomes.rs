@@ -1,0 +1,84 @@
+use anyhow::Context;
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use procura_api::{Artifact, Outcome, OutcomeStatus, RecordedOutcome};
+use procura_engine::Verdict;
+use procura_engine::state::{self, Command, Mode};
+use procura_ledger::Entry;
+use uuid::Uuid;
+
+use super::authorize::require_checker;
+use super::caller::Caller;
+use super::input::{Body, note};
+use super::{ApiError, ApiResult, App, Recorded, Shared};
+use crate::store::entries;
+
+const MAX_ARTIFACTS: usize = 1000;
+
+/// Report what came of an allow
+///
+/// Once for each allow, by the passport's holder or by the service that made the check. A passport
+/// that has since ended may still report, and the entry says so.
+#[utoipa::path(post, path = "/v1/outcomes", tag = "Checks", request_body = Outcome,
+    responses((status = 201, description = "The entry that records it", body = RecordedOutcome)))]
+pub(super) async fn report_outcome(
+    State(app): Shared,
+    caller: Caller,
+    body: Body,
+) -> ApiResult<(StatusCode, Json<RecordedOutcome>)> {
+    require_checker(&caller)?;
+    let Outcome { index, status, inputs, outputs } = body.parse(&app)?;
+    let (inputs, outputs) = (artifacts("inputs", inputs)?, artifacts("outputs", outputs)?);
+    let (entry, service) = check_at(&app, index).await?;
+    let (Some(verdict), Some(passport)) = (entry.decision, entry.passport) else {
+        return Err(ApiError::not_found("check"));
+    };
+    // However often an allow is repeated or redeemed, it is one act with one outcome.
+    let is_echo = [Mode::Redeem, Mode::Repeat]
+        .iter()
+        .any(|mode| entry.mode.as_deref() == Some(mode.as_str()));
+    let outcome = state::Outcome {
+        by: caller.actor(),
+        index: entry.follows.filter(|_| is_echo && verdict == Verdict::Allow).unwrap_or(index),
+        verdict,
+        chain: app.chains.by_id(passport).await?.context("an entry's passport is missing")?,
+        service,
+        is_ok: status == OutcomeStatus::Ok,
+        inputs,
+        outputs,
+    };
+    let Recorded { index, receipt, .. } = app.record(Command::Report(Box::new(outcome))).await?;
+    let (index, receipt) = index.zip(receipt).ok_or_else(ApiError::unexpected_outcome)?;
+    Ok((StatusCode::CREATED, Json(RecordedOutcome { index, receipt })))
+}
+
+/// The entry, and the service that made it if one did.
+async fn check_at(app: &App, index: u64) -> ApiResult<(Entry, Option<Uuid>)> {
+    let stored = entries::by_index(&mut *app.store.read().await?, index).await?;
+    let stored = stored.ok_or_else(|| ApiError::not_found("check"))?;
+    let service = stored.details.get("by").and_then(|by| by.as_str()?.parse().ok());
+    Ok((Entry::from_leaf(&stored.leaf).map_err(anyhow::Error::from)?, service))
+}
+
+fn artifacts(field: &str, given: Vec<Artifact>) -> ApiResult<Vec<state::Artifact>> {
+    if given.len() > MAX_ARTIFACTS {
+        return Err(ApiError::invalid(format!(
+            "`{field}` lists over 1,000 items; report the digest of a manifest"
+        )));
+    }
+    let read = |(at, Artifact { name, sha256 })| {
+        let place = format!("{field}[{at}]");
+        let name = note(&format!("{place}.name"), Some(name))?.filter(|name| !name.is_empty());
+        let name =
+            name.ok_or_else(|| ApiError::invalid(format!("`{place}.name` is empty; name it")))?;
+        let digits = sha256.strip_prefix("sha256:").unwrap_or(&sha256);
+        if digits.len() != 64 || !digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Err(ApiError::invalid(format!(
+                "`{place}.sha256` must be the 64 hex digits of a SHA-256 hash"
+            )));
+        }
+        Ok(state::Artifact { name, sha256: digits.to_ascii_lowercase() })
+    };
+    given.into_iter().enumerate().map(read).collect()
+}

@@ -1,0 +1,69 @@
+use anyhow::Result;
+use procura_engine::Answerers;
+use procura_engine::state::{IdempotencyKey, Remembered};
+use procura_engine::time::Time;
+use uuid::Uuid;
+
+use super::{Connection, SWEPT_AT_ONCE, digest_of, signed, time_of, unsigned};
+
+pub(super) async fn load(db: &mut Connection, key: IdempotencyKey) -> Result<Option<Remembered>> {
+    #[derive(sqlx::FromRow)]
+    struct Row {
+        request_digest: Vec<u8>,
+        idx: i64,
+        expires_at: i64,
+        is_granted: bool,
+        by_human: bool,
+        by_approver: bool,
+        made: Option<Uuid>,
+    }
+    let row: Option<Row> = sqlx::query_as("SELECT * FROM idempotency WHERE key_digest = $1")
+        .bind(key.0.as_slice())
+        .fetch_optional(db)
+        .await?;
+    let Some(row) = row else { return Ok(None) };
+    Ok(Some(Remembered {
+        request: digest_of(&row.request_digest)?,
+        index: unsigned(row.idx)?,
+        expires_at: time_of(row.expires_at)?,
+        is_granted: row.is_granted,
+        approved_by: Answerers { human: row.by_human, approver: row.by_approver },
+        made: row.made,
+    }))
+}
+
+pub(super) async fn save(
+    db: &mut Connection,
+    key: &IdempotencyKey,
+    first: &Remembered,
+) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO idempotency (key_digest, request_digest, idx, expires_at, is_granted, by_human, by_approver, made)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+         ON CONFLICT (key_digest) DO UPDATE SET request_digest = $2, idx = $3, expires_at = $4,
+           is_granted = $5, by_human = $6, by_approver = $7, made = $8",
+    )
+    .bind(key.0.as_slice())
+    .bind(first.request.as_slice())
+    .bind(signed(first.index))
+    .bind(first.expires_at.timestamp_millis())
+    .bind(first.is_granted)
+    .bind(first.approved_by.human)
+    .bind(first.approved_by.approver)
+    .bind(first.made)
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+pub(super) async fn sweep(db: &mut Connection, now: Time) -> Result<()> {
+    sqlx::query(
+        "DELETE FROM idempotency WHERE key_digest IN
+           (SELECT key_digest FROM idempotency WHERE expires_at <= $1 LIMIT $2)",
+    )
+    .bind(now.timestamp_millis())
+    .bind(SWEPT_AT_ONCE)
+    .execute(db)
+    .await?;
+    Ok(())
+}

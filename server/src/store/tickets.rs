@@ -1,0 +1,120 @@
+//! Approvals and permits, as the engine reads and writes them.
+
+use anyhow::{Context, Result};
+use chrono::TimeDelta;
+use procura_engine::time::Time;
+use procura_engine::{Answerers, Binding, Purpose, Question, Ticket};
+use uuid::Uuid;
+
+use super::{Connection, SWEPT_AT_ONCE, digest_of, signed, time_of, unsigned};
+
+/// For so long, presenting a permit late is told apart from presenting a wrong one.
+const PERMITS_KEPT: TimeDelta = TimeDelta::days(1);
+
+pub async fn by_id(db: &mut Connection, id: Uuid) -> Result<Option<Ticket>> {
+    let row: Option<Row> =
+        sqlx::query_as("SELECT * FROM tickets WHERE id = $1").bind(id).fetch_optional(db).await?;
+    row.map(Row::into_ticket).transpose()
+}
+
+pub(super) async fn open_approvals(
+    db: &mut Connection,
+    passport: Uuid,
+    now: Time,
+) -> Result<Vec<Ticket>> {
+    let rows: Vec<Row> = sqlx::query_as(
+        "SELECT * FROM tickets WHERE NOT is_permit AND passport = $1 AND expires_at > $2 AND NOT is_spent",
+    )
+    .bind(passport)
+    .bind(now.timestamp_millis())
+    .fetch_all(db)
+    .await?;
+    rows.into_iter().map(Row::into_ticket).collect()
+}
+
+pub(super) async fn save(db: &mut Connection, ticket: &Ticket) -> Result<()> {
+    let (asks, answers) = match &ticket.purpose {
+        Purpose::Approval(question) => (question.answerers, question.answers.as_slice()),
+        Purpose::Permit(answerers) => (*answerers, [].as_slice()),
+    };
+    sqlx::query(
+        "INSERT INTO tickets (idx, id, is_permit, passport, human, service, request_digest, world_digest, expires_at,
+           is_spent, asks_human, asks_approver, answers, status, awaits_human, awaits_approver, announce_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+         ON CONFLICT (idx) DO UPDATE SET expires_at = $9, is_spent = $10, answers = $13, status = $14,
+           awaits_human = $15, awaits_approver = $16",
+    )
+    .bind(signed(ticket.index))
+    .bind(ticket.id)
+    .bind(ticket.question().is_none())
+    .bind(ticket.passport)
+    .bind(ticket.human)
+    .bind(ticket.service)
+    .bind(ticket.binding.request.as_slice())
+    .bind(ticket.binding.world.as_slice())
+    .bind(ticket.expires_at.timestamp_millis())
+    .bind(ticket.is_spent)
+    .bind(asks.human)
+    .bind(asks.approver)
+    .bind(serde_json::to_vec(answers)?)
+    .bind(ticket.timeless_status().as_str())
+    .bind(ticket.awaited().human)
+    .bind(ticket.awaited().approver)
+    .bind(ticket.question().map(|_| 0_i64))
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+pub(super) async fn sweep(db: &mut Connection, now: Time) -> Result<()> {
+    sqlx::query(
+        "DELETE FROM tickets WHERE idx IN (SELECT idx FROM tickets WHERE is_permit AND expires_at < $1 LIMIT $2)",
+    )
+    .bind(now.timestamp_millis() - PERMITS_KEPT.num_milliseconds())
+    .bind(SWEPT_AT_ONCE)
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+#[derive(sqlx::FromRow)]
+pub(super) struct Row {
+    pub idx: i64,
+    id: Uuid,
+    is_permit: bool,
+    passport: Uuid,
+    human: Uuid,
+    service: Option<Uuid>,
+    request_digest: Vec<u8>,
+    world_digest: Vec<u8>,
+    expires_at: i64,
+    is_spent: bool,
+    asks_human: bool,
+    asks_approver: bool,
+    answers: Vec<u8>,
+}
+
+impl Row {
+    pub fn into_ticket(self) -> Result<Ticket> {
+        let answerers = Answerers { human: self.asks_human, approver: self.asks_approver };
+        let answers = serde_json::from_slice(&self.answers)
+            .context("the database holds a damaged approval")?;
+        Ok(Ticket {
+            id: self.id,
+            index: unsigned(self.idx)?,
+            passport: self.passport,
+            human: self.human,
+            service: self.service,
+            binding: Binding {
+                request: digest_of(&self.request_digest)?,
+                world: digest_of(&self.world_digest)?,
+            },
+            expires_at: time_of(self.expires_at)?,
+            is_spent: self.is_spent,
+            purpose: match self.is_permit {
+                true => Purpose::Permit(answerers),
+                false => Purpose::Approval(Question { answerers, answers }),
+            },
+        })
+    }
+}

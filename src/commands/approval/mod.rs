@@ -1,0 +1,171 @@
+mod watch;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use procura_client::{Approval, ApprovalQuery, ApprovalStatus, Json};
+use uuid::Uuid;
+
+use super::Limit;
+use super::check::describe_args;
+use crate::connect::{Connection, PassportFlag};
+use crate::output::{self, Output};
+use crate::values;
+
+/// See and answer what agents ask for
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show each request that waits for you, as it comes, and take your answer
+    ///
+    /// Answer y to approve, n to reject, s to skip or q to quit. Words after y or n are the reason.
+    #[command(after_help = "Example:\n  procura approval watch")]
+    Watch,
+    /// List approvals, oldest first
+    #[command(after_help = "Example:\n  procura approval list --status pending")]
+    List {
+        /// pending, approved, rejected, expired or used
+        #[arg(long, value_parser = values::word::<ApprovalStatus>)]
+        status: Option<ApprovalStatus>,
+        /// Only those that wait for your answer
+        #[arg(long)]
+        answerable: bool,
+        #[command(flatten)]
+        limit: Limit,
+        #[command(flatten)]
+        caller: PassportFlag,
+    },
+    /// Show an approval with its whole request
+    #[command(
+        after_help = "Example:\n  procura approval show 7d0c9f1e-52b4-4c57-8a0e-6f3b1d2a9c48 --wait 5m"
+    )]
+    Show {
+        /// The approval's id
+        id: Uuid,
+        /// While it is pending, first wait this long for an answer
+        #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
+        wait: Option<u64>,
+        #[command(flatten)]
+        caller: PassportFlag,
+    },
+    /// Let the agent make this request, once
+    #[command(
+        after_help = "Example:\n  procura approval approve 7d0c9f1e-52b4-4c57-8a0e-6f3b1d2a9c48"
+    )]
+    Approve(Answer),
+    /// Refuse a request, or withdraw an approval that has not been used
+    #[command(
+        after_help = "Example:\n  procura approval reject 7d0c9f1e-52b4-4c57-8a0e-6f3b1d2a9c48 --reason 'open a pull request'"
+    )]
+    Reject(Answer),
+}
+
+#[derive(clap::Args)]
+pub struct Answer {
+    /// The approval's id
+    id: Uuid,
+    /// Why, for the agent and the ledger
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+impl Command {
+    pub async fn run(self, connection: &Connection, output: Output) -> Result<()> {
+        let answered = match self {
+            Self::Watch => return watch::run(&connection.as_principal()?, output).await,
+            Self::List { status, answerable, limit, caller } => {
+                let (client, _) = connection.as_either(&caller)?;
+                let fetch = async |cursor, limit| {
+                    let mut query = ApprovalQuery::default();
+                    (query.status, query.answerable) = (status, answerable);
+                    (query.cursor, query.limit) = (cursor, Some(limit));
+                    client.approvals(&query).await
+                };
+                let header = ["ID", "STATUS", "HUMAN", "AGENT", "EXPIRES", "REQUEST"];
+                return output.list(limit.limit, &header, fetch, row).await;
+            }
+            Self::Show { id, wait, caller } => {
+                let (client, _) = connection.as_either(&caller)?;
+                let patience = Duration::from_secs(wait.unwrap_or(0));
+                return show(output, &client.wait_for_approval(id, patience).await?);
+            }
+            Self::Approve(Answer { id, reason }) => {
+                connection.as_principal()?.approve(id, reason.as_deref()).await?
+            }
+            Self::Reject(Answer { id, reason }) => {
+                connection.as_principal()?.reject(id, reason.as_deref()).await?
+            }
+        };
+        output.result(&answered, [describe_answer(&answered)])
+    }
+}
+
+pub fn describe_answer(approval: &Approval) -> String {
+    let what = format!("{} for {}", brief(approval), approval.agent);
+    match approval.status {
+        ApprovalStatus::Pending => {
+            format!("You agreed to {what}. It still needs {}.", awaited(approval))
+        }
+        ApprovalStatus::Rejected => format!("Rejected {what}."),
+        _ => format!("Approved {what}, once."),
+    }
+}
+
+/// Nothing is cut, and the agent's text is in JSON's quotes, so that it cannot pass for ours.
+fn show(output: Output, approval: &Approval) -> Result<()> {
+    let quoted = |text: &String| Json::from(text.as_str()).to_string();
+    let mut fields = vec![
+        ("approval", approval.id.to_string()),
+        ("status", approval.status.as_str().to_owned()),
+        ("human", approval.human_name.clone()),
+        ("agent", approval.chain.iter().map(quoted).collect::<Vec<_>>().join(" > ")),
+        ("action", approval.action.clone()),
+    ];
+    fields.extend(
+        approval
+            .args
+            .iter()
+            .map(|(name, value)| ("argument", format!("{}: {value}", quoted(name)))),
+    );
+    fields.extend(approval.cwd.iter().map(|path| ("cwd", quoted(path))));
+    fields.extend(approval.home.iter().map(|path| ("home", quoted(path))));
+    for (label, pairs) in [("link", &approval.resolved), ("state", &approval.state)] {
+        fields.extend(
+            pairs.iter().map(|(key, value)| (label, format!("{}: {}", quoted(key), quoted(value)))),
+        );
+    }
+    fields.extend(approval.context.iter().map(|context| ("agent says", context.to_string())));
+    fields.extend(approval.reasons.iter().map(|reason| ("because", reason.message.clone())));
+    fields.extend(approval.answers.iter().map(|answer| {
+        let reason = answer.reason.as_ref().map(quoted).unwrap_or_default();
+        (
+            if answer.approved { "approved by" } else { "rejected by" },
+            format!("{} {reason}", answer.by),
+        )
+    }));
+    fields.extend((!approval.waiting_for.is_empty()).then(|| ("needs", awaited(approval))));
+    fields.push(("expires", output::time(approval.expires_at)));
+    output.fields(approval, fields)
+}
+
+fn awaited(approval: &Approval) -> String {
+    let name = |who: &String| match who.as_str() {
+        "human" => approval.human_name.clone(),
+        _ => format!("an approver other than {}", approval.human_name),
+    };
+    approval.waiting_for.iter().map(name).collect::<Vec<_>>().join(" and ")
+}
+
+fn brief(approval: &Approval) -> String {
+    format!("{} {}", approval.action, describe_args(&approval.args)).trim_end().to_owned()
+}
+
+fn row(approval: &Approval) -> Vec<String> {
+    vec![
+        approval.id.to_string(),
+        approval.status.as_str().to_owned(),
+        approval.human_name.clone(),
+        approval.agent.clone(),
+        output::time(approval.expires_at),
+        brief(approval),
+    ]
+}

@@ -1,0 +1,119 @@
+//! Answering approvals at a prompt.
+
+use std::collections::HashSet;
+use std::io::{self, IsTerminal};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use anyhow::Result;
+use procura_client::{Approval, ApprovalQuery, Client, Error};
+
+use crate::output::Output;
+
+const PAUSE: Duration = Duration::from_secs(1);
+const WAIT_SECONDS: u64 = 30;
+/// A request of more bytes than this may have scrolled off the screen.
+const SCREENFUL: usize = 1500;
+
+enum Choice {
+    Answer { is_yes: bool, reason: Option<String> },
+    Skip,
+    Quit,
+}
+
+pub async fn run(client: &Client, output: Output) -> Result<()> {
+    let me = client.principal("me").await?;
+    output.note(&format!("Waiting for requests that {} can answer. Ctrl-C stops.", me.name));
+    let (typed, mut skipped) = (typed_lines(), HashSet::new());
+    let mut was_reachable = true;
+    loop {
+        let approval = match next(client, &skipped).await {
+            Err(error) if is_passing(&error) => {
+                if std::mem::take(&mut was_reachable) {
+                    output.note(&format!("Trying again until the service is back: {error}"));
+                }
+                tokio::time::sleep(PAUSE).await;
+                continue;
+            }
+            other => other?,
+        };
+        was_reachable = true;
+        output.note("");
+        super::show(output, &approval)?;
+        let answered = match choose(&approval, &typed, output) {
+            Choice::Quit => return Ok(()),
+            Choice::Skip => {
+                skipped.insert(approval.id);
+                continue;
+            }
+            Choice::Answer { is_yes: true, reason } => {
+                client.approve(approval.id, reason.as_deref()).await
+            }
+            Choice::Answer { reason, .. } => client.reject(approval.id, reason.as_deref()).await,
+        };
+        // If it still waits for an answer, it comes up again.
+        match answered {
+            Ok(answered) => output.result(&answered, [super::describe_answer(&answered)])?,
+            Err(error) => drop(output.error(&error.into())),
+        }
+    }
+}
+
+/// The oldest request that waits for the caller and has not been skipped.
+async fn next(client: &Client, skipped: &HashSet<uuid::Uuid>) -> Result<Approval, Error> {
+    let mut query = ApprovalQuery::default();
+
+    loop {
+        (query.answerable, query.wait) = (true, query.cursor.is_none().then_some(WAIT_SECONDS));
+        let page = client.approvals(&query).await?;
+        if let Some(approval) =
+            page.items.into_iter().find(|approval| !skipped.contains(&approval.id))
+        {
+            return Ok(approval);
+        }
+        query.cursor = page.next_cursor;
+        if query.cursor.is_none() {
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+}
+
+fn choose(approval: &Approval, typed: &Receiver<String>, output: Output) -> Choice {
+    if io::stdin().is_terminal() {
+        // What was typed before this request appeared is no answer to it.
+        typed.try_iter().for_each(drop);
+    }
+    let bytes = serde_json::to_vec(approval).map_or(0, |json| json.len());
+    if bytes > SCREENFUL {
+        output.note(&format!(
+            "This request of {} is long: scroll up to read it all.",
+            approval.action
+        ));
+    }
+    loop {
+        output.note("Approve? y [REASON], n [REASON], s to skip, q to quit");
+        let Ok(line) = typed.recv() else { return Choice::Quit };
+        let (word, rest) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
+        let reason = Some(rest.trim().to_owned()).filter(|reason| !reason.is_empty());
+        match word.trim_end_matches([',', ':']).to_lowercase().as_str() {
+            "y" | "yes" => return Choice::Answer { is_yes: true, reason },
+            "n" | "no" => return Choice::Answer { is_yes: false, reason },
+            "s" | "skip" => return Choice::Skip,
+            "q" | "quit" => return Choice::Quit,
+            _ => {}
+        }
+    }
+}
+
+fn typed_lines() -> Receiver<String> {
+    let (sender, lines) = mpsc::sync_channel(1024);
+    std::thread::spawn(move || {
+        io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+    });
+    lines
+}
+
+fn is_passing(error: &Error) -> bool {
+    matches!(error, Error::Unreachable { .. } | Error::UnexpectedAnswer { status: 500.., .. })
+        || error.code() == Some("unavailable")
+}

@@ -1,0 +1,340 @@
+//! Seeded sequences of every operation, with restarts, against a naive model.
+
+mod naive;
+
+use std::collections::BTreeSet;
+
+use rand::prelude::*;
+use serde_json::{Value, json};
+
+use self::naive::{Answer, Budget, Check, Model, Request, Rules};
+use crate::support::{Identity, Reply, Timed, gist, payload, verify, with};
+
+const STEPS: usize = 400;
+
+struct Run {
+    service: Timed,
+    model: Model,
+    dice: StdRng,
+    /// The two humans, then the admin.
+    principals: Vec<Identity>,
+    passports: Vec<Identity>,
+    approvals: Vec<Value>,
+    permits: Vec<Value>,
+    /// Each with its passport.
+    allows: Vec<(usize, Value)>,
+    last_check: Option<Check>,
+    seen: BTreeSet<String>,
+}
+
+/// The model counts in tenths, which binary fractions cannot hold.
+fn tenths(amount: u32) -> f64 {
+    f64::from(amount) / 10.0
+}
+
+fn scope(rules: Rules) -> Value {
+    let from = |amount: Option<u32>| -> Vec<Value> {
+        amount
+            .iter()
+            .map(|amount| json!({"action": "pay", "args": {"amount": {"min": tenths(*amount)}}}))
+            .collect()
+    };
+    let budgets = rules.budget.map(|Budget { max, is_sum, is_per_minute }| {
+        let budget = json!({"action": "pay", "max": max, "per": if is_per_minute { "minute" } else { "total" }});
+        if is_sum { with(with(budget, "sum", "amount"), "max", tenths(max)) } else { budget }
+    });
+    let pins = rules.is_pinned.then(|| json!({"name": "world", "digest": "0"}));
+    json!({"allow": ["pay"], "ask": from(rules.ask_from), "deny": from(rules.deny_from),
+        "budgets": budgets.as_slice(), "pins": pins.as_slice()})
+}
+
+fn body(request: Request) -> Value {
+    json!({"action": "pay", "args": {"amount": tenths(request.amount)}, "state": {"world": request.world.to_string()}})
+}
+
+fn code(reply: &Reply) -> &str {
+    reply.json["code"].as_str().unwrap_or("ok")
+}
+
+/// The place of `id` among those seen so far, to which it is added if it is new.
+fn place(seen: &mut Vec<Value>, id: &Value) -> Option<usize> {
+    if id.is_string() && !seen.contains(id) {
+        seen.push(id.clone());
+    }
+    seen.iter().position(|known| known == id)
+}
+
+impl Run {
+    async fn start(seed: u64) -> Self {
+        let service = Timed::start().await;
+        let principals = vec![
+            service.principal("ada", &[]).await,
+            service.principal("bob", &["approver"]).await,
+            Identity { id: "admin".to_owned(), secret: service.admin.clone() },
+        ];
+        Self {
+            service,
+            model: Model::default(),
+            dice: StdRng::seed_from_u64(seed),
+            principals,
+            passports: Vec::new(),
+            approvals: Vec::new(),
+            permits: Vec::new(),
+            allows: Vec::new(),
+            last_check: None,
+            seen: BTreeSet::new(),
+        }
+    }
+
+    async fn step(&mut self) {
+        match self.dice.random_range(0..100) {
+            _ if self.passports.is_empty() => self.issue().await,
+            0..9 => self.issue().await,
+            9..11 => self.revoke().await,
+            11..16 => self.govern().await,
+            16..22 => {
+                let seconds = *[1, 20, 30, 59, 60, 60, 300, 900].choose(&mut self.dice).unwrap();
+                self.service.pass(seconds);
+                self.model.now += seconds;
+            }
+            22..25 => self.service.restart().await,
+            25..30 => self.compare_views().await,
+            30..34 if !self.allows.is_empty() => self.report().await,
+            34..48 if !self.approvals.is_empty() => self.answer().await,
+            48..58 if !self.permits.is_empty() => self.redeem().await,
+            _ => self.check().await,
+        }
+    }
+
+    fn chance(&mut self, odds: f64) -> bool {
+        self.dice.random_bool(odds)
+    }
+
+    /// Mostly one of the latest, since those are still of use.
+    fn recent(&mut self, count: usize) -> usize {
+        let span = if self.chance(0.9) { 3 } else { count };
+        self.dice.random_range(count.saturating_sub(span)..count)
+    }
+
+    fn rules(&mut self) -> Rules {
+        Rules {
+            ask_from: self.chance(0.3).then(|| self.dice.random_range(2..=3)),
+            deny_from: self.chance(0.1).then_some(3),
+            budget: self.chance(0.4).then(|| Budget {
+                max: self.dice.random_range(3..20),
+                is_sum: self.chance(0.6),
+                is_per_minute: self.chance(0.6),
+            }),
+            is_pinned: self.chance(0.1),
+        }
+    }
+
+    fn request(&mut self) -> Request {
+        Request {
+            passport: self.recent(self.passports.len()),
+            amount: self.dice.random_range(1..=3),
+            world: self.chance(0.1).into(),
+        }
+    }
+
+    /// Now and then with one thing changed.
+    fn much_like(&mut self, request: Request) -> Request {
+        let other = self.request();
+        match self.dice.random_range(0..12) {
+            0 => Request { passport: other.passport, ..request },
+            1 => Request { amount: other.amount, ..request },
+            2 => Request { world: 1 - request.world, ..request },
+            _ => request,
+        }
+    }
+
+    #[track_caller]
+    fn agree(&mut self, operation: &str, found: &str, expected: &str) {
+        assert_eq!(found, expected, "{operation}");
+        self.seen.insert(format!("{operation}:{found}"));
+    }
+
+    async fn issue(&mut self) {
+        let parent = (!self.passports.is_empty() && self.chance(0.5))
+            .then(|| self.recent(self.passports.len()));
+        let human = parent
+            .map_or(self.dice.random_range(0..2), |parent| self.model.passports[parent].human);
+        let (rules, ttl) = (self.rules(), *[90, 7200, 7200].choose(&mut self.dice).unwrap());
+        let by = parent.map_or(&self.principals[human], |parent| &self.passports[parent]);
+        let terms = json!({"agent": "a", "scope": scope(rules), "ttl_seconds": ttl});
+        let reply = self.service.call("POST /v1/passports", &by.secret, terms).await;
+        let expected = self.model.issue(human, parent, rules, ttl);
+        self.agree("issue", code(&reply), expected);
+        self.passports.extend((expected == "ok").then(|| reply.identity("token")));
+    }
+
+    async fn revoke(&mut self) {
+        let passport = self.recent(self.passports.len());
+        self.service.revoke(&self.service.admin, &self.passports[passport]).await.is(200);
+        self.model.revoke(passport);
+    }
+
+    async fn govern(&mut self) {
+        let (rules, human) = (self.rules(), self.dice.random_range(0..2));
+        if self.chance(0.5) {
+            self.model.policy = rules;
+            return self.service.set_policy(scope(rules)).await;
+        }
+        (self.model.ceilings[human], self.model.disabled[human]) = (rules, self.chance(0.15));
+        let patch = json!({"ceiling": scope(rules), "disabled": self.model.disabled[human]});
+        let route = format!("PATCH /v1/principals/{}", self.principals[human].id);
+        self.service.call(&route, &self.service.admin, patch).await.is(200);
+    }
+
+    async fn check(&mut self) {
+        let approval = (!self.approvals.is_empty() && self.chance(0.5))
+            .then(|| self.recent(self.approvals.len()));
+        let fresh = Check {
+            request: match approval {
+                Some(n) => self.much_like(self.model.approvals[n].request),
+                None => self.request(),
+            },
+            approval: approval.filter(|_| self.chance(0.8)),
+            wants_permit: self.chance(0.5),
+            observes: self.chance(0.1),
+            key: self.chance(0.3).then(|| self.dice.random_range(0..6)),
+        };
+        let check = self.last_check.filter(|_| self.chance(0.25)).unwrap_or(fresh);
+        self.last_check = Some(check);
+
+        let request =
+            with(body(check.request), "approval", check.approval.map(|n| &self.approvals[n]));
+        let request =
+            with(with(request, "want_permit", check.wants_permit), "observe", check.observes);
+        let (route, secret) =
+            ("POST /v1/authorize", &self.passports[check.request.passport].secret);
+        let reply = match check.key {
+            Some(key) => self.service.call_keyed(route, secret, &key.to_string(), &request).await,
+            None => self.service.call(route, secret, request).await,
+        };
+        let found = Answer {
+            word: if reply.status == 200 { gist(&reply.json) } else { code(&reply) }.to_owned(),
+            approval: place(&mut self.approvals, &reply.json["approval"]["id"]),
+            permit: place(&mut self.permits, &reply.json["permit"]),
+            is_repeat: reply.json["repeat"] == true,
+        };
+        assert_eq!(found, self.model.check(check), "{check:?}: {}", reply.text);
+        let kind = match () {
+            () if check.observes => "observe",
+            () if found.is_repeat => "repeat",
+            () if reply.status == 200
+                && payload(reply.json["receipt"].as_str().unwrap())["approval"].is_string() =>
+            {
+                "approval"
+            }
+            () => "check",
+        };
+        self.seen.insert(format!("{kind}:{}", found.word));
+        if self.model.allows.len() > self.allows.len() {
+            self.allows.push((check.request.passport, reply.json["index"].clone()));
+        }
+    }
+
+    async fn redeem(&mut self) {
+        let permit = self.recent(self.permits.len());
+        let request = self.much_like(self.model.permits[permit].request);
+        let decision = self
+            .service
+            .redeem(&self.passports[request.passport], &self.permits[permit], body(request))
+            .await;
+        let expected = self.model.redeem(permit, request);
+        self.agree("redeem", gist(&decision), expected);
+    }
+
+    async fn answer(&mut self) {
+        let (approval, by, is_yes) =
+            (self.recent(self.approvals.len()), self.dice.random_range(0..3), self.chance(0.85));
+        let (id, verb) =
+            (self.approvals[approval].as_str().unwrap(), if is_yes { "approve" } else { "reject" });
+        let reply = self.service.answer(&self.principals[by].secret, id, verb).await;
+        let expected = self.model.answer(approval, by, is_yes);
+        self.agree("answer", reply.json["status"].as_str().unwrap_or(code(&reply)), expected);
+    }
+
+    async fn report(&mut self) {
+        let (allow, by) = (self.recent(self.allows.len()), self.recent(self.passports.len()));
+        let (holder, index) = self.allows[allow].clone();
+        let by = if self.chance(0.8) { holder } else { by };
+        let reply = self
+            .service
+            .call(
+                "POST /v1/outcomes",
+                &self.passports[by].secret,
+                json!({"index": index, "status": "ok"}),
+            )
+            .await;
+        let expected = match () {
+            () if by != holder => "not_found",
+            () if std::mem::replace(&mut self.model.allows[allow], true) => "already_reported",
+            () => "ok",
+        };
+        self.agree("report", code(&reply), expected);
+    }
+
+    async fn compare_views(&mut self) {
+        let passport = self.recent(self.passports.len());
+        let left = self.service.left(&self.passports[passport]).await;
+        let expected = self
+            .model
+            .budgets_left(passport)
+            .into_iter()
+            .map(|(left, is_sum)| if is_sum { tenths(left) } else { left.into() });
+        assert_eq!(
+            left.iter().map(|left| left.parse().unwrap()).collect::<Vec<f64>>(),
+            expected.collect::<Vec<_>>()
+        );
+
+        let listed = self.service.items("/v1/approvals?limit=1000", &self.service.admin).await;
+        let expected = (0..self.approvals.len()).map(|n| self.model.status(n));
+        assert_eq!(
+            listed.iter().map(|one| one["status"].as_str().unwrap()).collect::<Vec<_>>(),
+            expected.collect::<Vec<_>>()
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_service_agrees_with_a_naive_model() {
+    let seeds = std::env::var("PROCURA_TEST_SEEDS").map_or(8, |seeds| seeds.parse().unwrap());
+    let mut seen = BTreeSet::new();
+    for seed in 0..seeds {
+        println!("seed {seed}");
+        let mut run = Run::start(seed).await;
+        for _ in 0..STEPS {
+            run.step().await;
+        }
+        run.compare_views().await;
+        verify(&run.service.log_key(), &run.service.export(&run.service.admin, json!({})).await)
+            .unwrap();
+        seen.extend(run.seen);
+    }
+    // The control: the sequences reached every kind of answer.
+    let wanted = [
+        (
+            "check",
+            "allow denied_by_rule state_changed budget_exceeded expired revoked principal_disabled idempotency_key_reused",
+        ),
+        (
+            "approval",
+            "ask allow approval_rejected already_used expired request_changed state_changed",
+        ),
+        ("repeat", "allow ask budget_exceeded"),
+        ("observe", "allow ask budget_exceeded"),
+        (
+            "redeem",
+            "allow already_used expired revoked request_changed state_changed needs_approval",
+        ),
+        ("answer", "pending approved rejected forbidden not_found approval_closed"),
+        ("report", "ok already_reported not_found"),
+        ("issue", "ok revoked expired"),
+    ];
+    let wanted = wanted
+        .iter()
+        .flat_map(|(kind, words)| words.split(' ').map(move |word| format!("{kind}:{word}")));
+    assert_eq!(wanted.filter(|one| !seen.contains(one)).collect::<Vec<_>>(), [""; 0]);
+}
