@@ -49,6 +49,10 @@ pub struct Approval {
     /// The agent's own words. The approval does not hold it to them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context: Option<Json>,
+    /// True if the request holds what looks like a credential, which is shown as `[redacted …]`.
+    /// The approval would cover that hidden text too.
+    #[serde(default, skip_serializing_if = "crate::is_false")]
+    pub redacted: bool,
     /// Why it needs approval.
     pub reasons: Vec<Reason>,
     /// While it is pending, who has yet to agree: `human` (the passport's), `approver`, or both.

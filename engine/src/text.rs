@@ -32,8 +32,18 @@ pub fn excerpt(text: &str) -> String {
 pub fn is_hidden(c: char) -> bool {
     c.is_control()
         || matches!(c,
-            '\u{ad}' | '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}'
-            | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180e}'
+            | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
+            | '\u{3164}' | '\u{feff}' | '\u{ffa0}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// [`printable`], and also escaping the joiners and selectors that some scripts and emoji need.
+/// For text that someone must read exactly.
+pub fn revealed(text: &str) -> String {
+    let is_shaping = |c| matches!(c, '\u{200c}' | '\u{200d}' | '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}');
+    let shown =
+        |c: char| if is_shaping(c) { c.escape_default().to_string() } else { c.to_string() };
+    printable(text).chars().map(shown).collect()
 }
 
 /// Advice for a word that is not one of `valid`: the nearest spelling, and the whole list.

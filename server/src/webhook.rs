@@ -1,4 +1,4 @@
-//! Announces new approvals as Standard Webhooks, at least once each, until they expire.
+//! Announces new approvals as Standard Webhooks, at least once each, while they are pending.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{TimeDelta, Utc};
 use futures_util::future::join_all;
 use hmac::{Hmac, KeyInit, Mac};
-use procura_engine::time;
+use procura_engine::{ApprovalStatus, time};
 use reqwest::StatusCode;
 use sha2::Sha256;
 use url::Url;
@@ -89,9 +89,12 @@ impl Webhook {
         if !is_ours {
             return Ok(());
         }
-        let next = match self.send(id, payload(app, id).await?).await {
-            Ok(status) if status.is_success() || status == StatusCode::GONE => None,
-            failure => {
+        let (status, body) = payload(app, id).await?;
+        let is_moot = tries > 0 && status != ApprovalStatus::Pending;
+        let next = match if is_moot { None } else { Some(self.send(id, body).await) } {
+            None => None,
+            Some(Ok(status)) if status.is_success() || status == StatusCode::GONE => None,
+            Some(failure) => {
                 // The address may hold a secret, so it is not logged.
                 let cause = failure.map_or_else(
                     |error| error.without_url().to_string(),
@@ -131,7 +134,7 @@ impl Webhook {
 }
 
 /// It holds no arguments: whoever may see those reads them with their own key.
-async fn payload(app: &App, id: Uuid) -> Result<String> {
+async fn payload(app: &App, id: Uuid) -> Result<(ApprovalStatus, String)> {
     let (selection, window) =
         (Selection { id: Some(id), ..Selection::default() }, Window { start: 0, limit: 1 });
     let mut found =
@@ -143,14 +146,15 @@ async fn payload(app: &App, id: Uuid) -> Result<String> {
     let data = serde_json::json!({
         "id": id,
         "url": approval_url(&app.public_url, id),
-        "status": asked.status,
+
         "human": ticket.human,
         "human_name": asked.human_name,
         "passport": ticket.passport,
         "agent": chain.holder().agent.as_str(),
         "action": asked.action,
-        "waiting_for": ticket.awaited().names().collect::<Vec<_>>(),
+        "answerers": ticket.question().into_iter().flat_map(|question| question.answerers.names()).collect::<Vec<_>>(),
         "expires_at": time::format(ticket.expires_at),
     });
-    Ok(serde_json::json!({"type": "approval.requested", "timestamp": time::format(asked.time), "data": data}).to_string())
+    let event = serde_json::json!({"type": "approval.requested", "timestamp": time::format(asked.time), "data": data});
+    Ok((asked.status, event.to_string()))
 }

@@ -165,3 +165,34 @@ async fn watch_shows_each_request_whole_and_takes_the_answer() {
     assert_eq!(all[0]["answers"][0]["reason"], "too odd");
     service.cli_as(&passport, &["approval", "approve", &ids[1]]).fails_with("needs an API key");
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn what_is_typed_before_a_request_appears_is_no_answer_to_it() {
+    use std::io::{BufRead, BufReader, Write};
+
+    use rustix::pty;
+    let service = Service::start();
+    let passport = service.issue(&service.admin, "a", json!({"ask": ["*"]})).await;
+    let keyboard = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
+    pty::grantpt(&keyboard).and_then(|()| pty::unlockpt(&keyboard)).unwrap();
+    let terminal =
+        std::fs::File::open(pty::ptsname(&keyboard, []).unwrap().to_str().unwrap()).unwrap();
+    let mut keyboard = std::fs::File::from(keyboard);
+    let mut watch = service
+        .command()
+        .args(["approval", "watch"])
+        .stdin(terminal)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let mut shown = BufReader::new(watch.stdout.take().unwrap()).lines().map(Result::unwrap);
+
+    keyboard.write_all(b"y\ny").unwrap();
+    service.ask(&passport, with(push(), "args", json!({"key": service.admin}))).await;
+    assert!(shown.any(|line| line.starts_with("WARNING")));
+    keyboard.write_all(b"\nn\n").unwrap();
+    assert!(shown.next().unwrap().starts_with("Rejected"));
+    watch.kill().and_then(|()| watch.wait()).unwrap();
+}

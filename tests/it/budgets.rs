@@ -71,10 +71,11 @@ async fn totals_are_exact_and_what_cannot_be_totalled_is_denied() {
 #[tokio::test]
 async fn a_count_takes_each_effect_of_a_line() {
     let service = Service::start();
-    let scope = json!({"allow": ["*"], "budgets": [{"action": "net.fetch", "max": 4}]});
+    let scope = json!({"allow": ["*"], "budgets": [{"action": "net.fetch", "max": 6}]});
     let passport = service.issue(&service.admin, "a", scope).await;
     for (line, expected, left) in [
-        ("make", "allow", "4"),
+        ("make", "allow", "6"),
+        (r#"curl "$A"; wget "$B""#, "allow", "4"),
         ("curl https://a.example", "allow", "3"),
         ("curl https://a.example; curl https://a.example", "allow", "1"),
         ("curl https://a.example/{1,2}", "budget_exceeded", "1"),
@@ -82,6 +83,24 @@ async fn a_count_takes_each_effect_of_a_line() {
         let request = json!({"action": "shell.exec", "args": {"command": line}, "cwd": "/srv"});
         assert_eq!(service.decide(&passport, request).await, expected, "{line}");
         assert_eq!(service.left(&passport).await, [left], "{line}");
+    }
+}
+
+#[tokio::test]
+async fn a_line_that_runs_no_program_is_still_a_shell_line() {
+    let service = Service::start();
+    let pushes =
+        json!({"action": "shell.exec", "args": {"command": {"command": ["git push *"]}}, "max": 9});
+    let scope = json!({"allow": ["*"], "budgets": [{"action": "shell.exec", "max": 9}, pushes]});
+    let passport = service.issue(&service.admin, "a", scope).await;
+    for (line, left) in [("> f", ["8", "9"]), ("ls; ls", ["6", "9"]), ("git push", ["5", "8"])] {
+        service
+            .check(
+                &passport,
+                json!({"action": "shell.exec", "args": {"command": line}, "cwd": "/srv"}),
+            )
+            .await;
+        assert_eq!(service.left(&passport).await, left, "{line}");
     }
 }
 

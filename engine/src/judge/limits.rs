@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Link;
 use super::wording::{cite, remedy};
 use crate::amount::Amount;
+use crate::effect::Target;
 use crate::pattern::Match;
-use crate::scope::{Budget, Period, Pin, Subject};
+use crate::scope::{Budget, Period, Pin, Rule, Subject};
 use crate::text::excerpt;
 use crate::time::{self, Time};
 use crate::{Judgement, Reason, ReasonCode, Request, Verdict};
@@ -33,14 +34,21 @@ pub(super) struct Limits {
 impl Limits {
     pub fn note(&mut self, links: &[Link], subject: &Subject) {
         let effect = subject.effect;
-        for (at, link) in links.iter().enumerate().filter(|_| effect.is_certain()) {
+        // A line that runs no program, such as `> file`, is still a `shell.exec`.
+        let is_line = matches!(effect.target, Target::Line);
+        let meets = |rule: &Rule| match rule.restrict(subject) {
+            Match::No => false,
+            Match::Maybe => !is_line,
+            _ => true,
+        };
+        for (at, link) in links.iter().enumerate().filter(|_| effect.is_certain() || is_line) {
             for (n, pin) in link.scope.pins.iter().enumerate() {
-                if pin.rule.restrict(subject) != Match::No {
+                if meets(&pin.rule) {
                     self.pins.insert((at, n));
                 }
             }
             for (n, budget) in link.scope.budgets.iter().enumerate() {
-                if budget.rule.restrict(subject) == Match::No {
+                if !meets(&budget.rule) {
                     continue;
                 }
                 let so_far = self.budgets.entry((at, n)).or_insert_with(|| Ok(Amount::default()));
@@ -141,6 +149,12 @@ fn budget_at<'a, 'b>(
 
 fn broken_pin(link: &Link, pin: &Pin, request: &Request) -> Reason {
     let found = match request.state.get(&pin.name) {
+        Some(digest) if digest.rsplit(':').next() == pin.digest.rsplit(':').next() => {
+            format!(
+                "the request reports `{}`. Digests are compared as text, so write both with the same prefix",
+                excerpt(digest)
+            )
+        }
         Some(digest) => format!(
             "the request reports `{}`. Undo the change, or have a human look at it and pin it anew",
             excerpt(digest)

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::{Counter, IdempotencyKey, Keyed, Matched, Outcome, State};
+use super::{Counter, Enforce, IdempotencyKey, Intent, Keyed, Matched, Outcome, State};
 use crate::json::Object;
 use crate::{Chain, Name, Principal, Role, Scope, Terms};
 
@@ -134,6 +134,11 @@ impl Command {
         {
             needs.push(Need::Remembered(keyed.key));
             needs.extend(state.made_with(keyed).map(Need::Revocation));
+        }
+        if let Self::Check(matched) = self
+            && let Intent::Enforce(Enforce { key: Some(key), .. }) = matched.check.intent
+        {
+            needs.extend(state.needs_of_repeat(key));
         }
         needs.retain(|need| !state.knows(need));
         needs

@@ -4,12 +4,14 @@ use chrono::TimeDelta;
 use uuid::Uuid;
 
 use super::check::Ruling;
-use super::{Applied, Change, Enforce, Marks, Matched, Mode, Refusal, Reply, State, Turn};
+use super::{Applied, Change, Enforce, Marks, Matched, Mode, Need, Refusal, Reply, State, Turn};
 use crate::time::Time;
 use crate::{Answerers, Judgement, Reason, ReasonCode, Verdict, digest};
 
 /// Long enough for any retry. For as long, one charge can be shown as several marked allows.
 const KEY_TTL: TimeDelta = TimeDelta::minutes(5);
+
+const CARRIED_OUT: &str = "this repeats an allow whose permit was redeemed or whose outcome was reported. For a new act, use a new `Idempotency-Key`.";
 
 /// A digest of a caller's key together with the caller, so that no two callers share one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,7 +50,16 @@ impl State {
         let request = digest(&(holder.id, binding.request, binding.world, terms.wants_permit));
         let first = self.first_use(Keyed { key, request }, turn.time)?;
         if let Some(first) = first.filter(|first| first.is_granted) {
-            return Ok(repeat_allow(first, matched.assessment.judgement.clone()));
+            return Ok(repeat_allow(
+                first,
+                match self.was_carried_out(first)? {
+                    true => Judgement::deny(Reason::new(
+                        ReasonCode::AlreadyUsed,
+                        CARRIED_OUT.to_owned(),
+                    )),
+                    false => matched.assessment.judgement.clone(),
+                },
+            ));
         }
         let mut ruling = self.enforce(matched, terms, turn)?;
         match first {
@@ -96,6 +107,21 @@ impl State {
     pub(super) fn made_with(&self, keyed: Keyed) -> Option<Uuid> {
         let first = self.remembered.get(&keyed.key)?.as_ref()?;
         first.made.filter(|_| first.request == keyed.request)
+    }
+
+    /// What tells whether the allow that `key` names was acted on, once the key's row is loaded.
+    pub(super) fn needs_of_repeat(&self, key: IdempotencyKey) -> impl Iterator<Item = Need> {
+        let first =
+            self.remembered.get(&key).into_iter().flatten().filter(|first| first.is_granted);
+        first.flat_map(|first| {
+            first.made.map(Need::Ticket).into_iter().chain([Need::Report(first.index)])
+        })
+    }
+
+    fn was_carried_out(&self, first: &Remembered) -> Result<bool, Refusal> {
+        let permit = first.made.map(|id| self.ticket(id)).transpose()?.flatten();
+        Ok(permit.is_some_and(|permit| permit.is_spent)
+            || *self.reported.get(&first.index).ok_or(Refusal::NotLoaded)?)
     }
 
     fn first_use(&self, keyed: Keyed, now: Time) -> Result<Option<&Remembered>, Refusal> {

@@ -144,9 +144,12 @@ fn presented<'a>(
     };
     let (binding, index) = (matched.binding(), ticket.index);
     let (code, fact) = match ticket.status(now) {
-        _ if binding.request != ticket.binding.request => {
-            (RequestChanged, format!("is for the request of entry {index}, and this one differs"))
-        }
+        _ if binding.request != ticket.binding.request => (
+            RequestChanged,
+            format!(
+                "is for the request of entry {index}, and the action, `args`, `cwd` or `home` differ"
+            ),
+        ),
         _ if binding.world != ticket.binding.world => (
             StateChanged,
             format!(

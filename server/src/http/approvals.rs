@@ -188,9 +188,11 @@ async fn view(app: &App, asked: Asked) -> ApiResult<Approval> {
         state: BTreeMap<String, String>,
         context: Option<json::Json>,
         reasons: Vec<Reason>,
+        #[serde(default)]
+        redacted: bool,
     }
     let Asked { ticket, status, human_name, time, action, details } = asked;
-    let Details { args, cwd, home, resolved, state, context, reasons } =
+    let Details { args, cwd, home, resolved, state, context, reasons, redacted } =
         serde_json::from_slice(&details).context("an approval's entry is damaged")?;
     let chain =
         app.chains.by_id(ticket.passport).await?.context("an approval's passport is missing")?;
@@ -212,6 +214,7 @@ async fn view(app: &App, asked: Asked) -> ApiResult<Approval> {
         resolved,
         state,
         context,
+        redacted,
         reasons,
         waiting_for: awaited.map(str::to_owned).collect(),
         answers: answers

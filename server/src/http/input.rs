@@ -158,6 +158,8 @@ fn not_json(detail: impl Into<String>) -> ApiError {
 
 fn describe<E: std::fmt::Display>(error: &serde_path_to_error::Error<E>) -> String {
     let cause: String = error.inner().to_string().chars().take(MAX_MESSAGE_CHARS).collect();
+    let cause =
+        cause.replace("invalid digit found in string", "expected a whole number, with no unit");
     match excerpt(&error.path().to_string()).as_str() {
         "." => printable(&cause).into_owned(),
         field => format!("`{field}`: {}", printable(&cause)),

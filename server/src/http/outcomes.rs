@@ -30,17 +30,21 @@ pub(super) async fn report_outcome(
     require_checker(&caller)?;
     let Outcome { index, status, inputs, outputs } = body.parse(&app)?;
     let (inputs, outputs) = (artifacts("inputs", inputs)?, artifacts("outputs", outputs)?);
-    let (entry, service) = check_at(&app, index).await?;
-    let (Some(verdict), Some(passport)) = (entry.decision, entry.passport) else {
-        return Err(ApiError::not_found("check"));
-    };
+    let (mut entry, mut service) = check_at(&app, index).await?;
     // However often an allow is repeated or redeemed, it is one act with one outcome.
     let is_echo = [Mode::Redeem, Mode::Repeat]
         .iter()
         .any(|mode| entry.mode.as_deref() == Some(mode.as_str()));
+    if let Some(first) = entry.follows.filter(|_| is_echo && entry.decision == Some(Verdict::Allow))
+    {
+        (entry, service) = check_at(&app, first).await?;
+    }
+    let (Some(verdict), Some(passport)) = (entry.decision, entry.passport) else {
+        return Err(ApiError::not_found("check"));
+    };
     let outcome = state::Outcome {
         by: caller.actor(),
-        index: entry.follows.filter(|_| is_echo && verdict == Verdict::Allow).unwrap_or(index),
+        index: entry.index,
         verdict,
         chain: app.chains.by_id(passport).await?.context("an entry's passport is missing")?,
         service,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use procura_client::{Approval, ApprovalQuery, ApprovalStatus, Json};
+use procura_engine::text::revealed;
 use uuid::Uuid;
 
 use super::Limit;
@@ -144,7 +145,8 @@ fn show(output: Output, approval: &Approval) -> Result<()> {
     }));
     fields.extend((!approval.waiting_for.is_empty()).then(|| ("needs", awaited(approval))));
     fields.push(("expires", output::time(approval.expires_at)));
-    output.fields(approval, fields)
+    fields.extend(approval.redacted.then(|| ("WARNING", "part of this request looks like a credential and is hidden as [redacted]. It could be anything, so reject it unless you know why.".to_owned())));
+    output.fields(approval, fields.into_iter().map(|(name, value)| (name, revealed(&value))))
 }
 
 fn awaited(approval: &Approval) -> String {

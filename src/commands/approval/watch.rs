@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::io::{self, IsTerminal};
-use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -24,7 +23,7 @@ enum Choice {
 pub async fn run(client: &Client, output: Output) -> Result<()> {
     let me = client.principal("me").await?;
     output.note(&format!("Waiting for requests that {} can answer. Ctrl-C stops.", me.name));
-    let (typed, mut skipped) = (typed_lines(), HashSet::new());
+    let mut skipped = HashSet::new();
     let mut was_reachable = true;
     loop {
         let approval = match next(client, &skipped).await {
@@ -38,9 +37,10 @@ pub async fn run(client: &Client, output: Output) -> Result<()> {
             other => other?,
         };
         was_reachable = true;
+        forget_what_was_typed().await;
         output.note("");
         super::show(output, &approval)?;
-        let answered = match choose(&approval, &typed, output) {
+        let answered = match choose(&approval, output) {
             Choice::Quit => return Ok(()),
             Choice::Skip => {
                 skipped.insert(approval.id);
@@ -78,11 +78,7 @@ async fn next(client: &Client, skipped: &HashSet<uuid::Uuid>) -> Result<Approval
     }
 }
 
-fn choose(approval: &Approval, typed: &Receiver<String>, output: Output) -> Choice {
-    if io::stdin().is_terminal() {
-        // What was typed before this request appeared is no answer to it.
-        typed.try_iter().for_each(drop);
-    }
+fn choose(approval: &Approval, output: Output) -> Choice {
     let bytes = serde_json::to_vec(approval).map_or(0, |json| json.len());
     if bytes > SCREENFUL {
         output.note(&format!(
@@ -92,7 +88,7 @@ fn choose(approval: &Approval, typed: &Receiver<String>, output: Output) -> Choi
     }
     loop {
         output.note("Approve? y [REASON], n [REASON], s to skip, q to quit");
-        let Ok(line) = typed.recv() else { return Choice::Quit };
+        let Some(Ok(line)) = io::stdin().lines().next() else { return Choice::Quit };
         let (word, rest) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
         let reason = Some(rest.trim().to_owned()).filter(|reason| !reason.is_empty());
         match word.trim_end_matches([',', ':']).to_lowercase().as_str() {
@@ -105,12 +101,13 @@ fn choose(approval: &Approval, typed: &Receiver<String>, output: Output) -> Choi
     }
 }
 
-fn typed_lines() -> Receiver<String> {
-    let (sender, lines) = mpsc::sync_channel(1024);
-    std::thread::spawn(move || {
-        io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
-    });
-    lines
+/// Keys pressed before a request appears are no answer to it. The pause catches a double press.
+async fn forget_what_was_typed() {
+    if io::stdin().is_terminal() {
+        tokio::time::sleep(PAUSE / 2).await;
+        #[cfg(unix)]
+        let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+    }
 }
 
 fn is_passing(error: &Error) -> bool {

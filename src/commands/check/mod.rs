@@ -101,7 +101,7 @@ impl Check {
         };
         if approval.status == ApprovalStatus::Pending {
             output.note(&format!(
-                "Waiting for a human to run: procura approval approve {}",
+                "Waiting for a human to answer approval {} with `procura approval watch`.",
                 approval.id
             ));
         }
@@ -143,12 +143,13 @@ pub fn describe(request: &AuthorizeRequest, decision: &Decision) -> Vec<String> 
         .iter()
         .map(|reason| format!("       {}: {}", reason.code.as_str(), reason.message));
     let approval = decision.approval.iter().map(|approval| {
-        format!(
-            "       approval: {} is {} until {}",
-            approval.id,
-            approval.status.as_str(),
-            crate::output::time(approval.expires_at)
-        )
+        let (id, end) = (approval.id, crate::output::time(approval.expires_at));
+        match approval.status {
+            ApprovalStatus::Approved => {
+                format!("       approval: given; before {end}, check again with --approval {id}")
+            }
+            _ => format!("       approval: {id} is pending until {end}"),
+        }
     });
     let permit = decision.permit.iter().map(|permit| format!("       permit: {permit}"));
     [head].into_iter().chain(reasons).chain(approval).chain(permit).collect()

@@ -323,7 +323,7 @@ async fn the_service_agrees_with_a_naive_model() {
             "approval",
             "ask allow approval_rejected already_used expired request_changed state_changed",
         ),
-        ("repeat", "allow ask budget_exceeded"),
+        ("repeat", "allow ask budget_exceeded already_used"),
         ("observe", "allow ask budget_exceeded"),
         (
             "redeem",

@@ -73,8 +73,8 @@ pub struct Ticket {
 struct Keyed {
     check: Check,
     ends: u32,
-    /// For an allow: who approved it, and its permit.
-    granted: Option<(Who, Option<usize>)>,
+    /// For an allow: its number, who approved it, and its permit.
+    granted: Option<(usize, Who, Option<usize>)>,
 }
 
 /// Human 0 is plain, and human 1 is an approver.
@@ -144,8 +144,11 @@ impl Model {
         }) {
             return says("idempotency_key_reused");
         }
-        if let Some((approved_by, permit)) = first.and_then(|first| first.granted) {
-            let word = self.still_allowed(request, approved_by);
+        if let Some((allow, approved_by, permit)) = first.and_then(|first| first.granted) {
+            let was_done =
+                self.allows[allow] || permit.is_some_and(|permit| self.permits[permit].is_spent);
+            let word =
+                if was_done { "already_used" } else { self.still_allowed(request, approved_by) };
             return Answer {
                 permit: permit.filter(|_| word == "allow"),
                 is_repeat: true,
@@ -174,7 +177,7 @@ impl Model {
             self.keys.push(Keyed {
                 check,
                 ends: self.now + 300,
-                granted: is_allow.then_some((approved_by, answer.permit)),
+                granted: is_allow.then(|| (self.allows.len() - 1, approved_by, answer.permit)),
             });
         }
         answer

@@ -72,6 +72,8 @@ struct Walker<'a> {
     steps: Vec<Step>,
     /// Where in `steps` each one is.
     seen: HashMap<(Deed, Need), usize>,
+    /// The command in which each action was last unknown.
+    last_doubts: HashMap<BuiltIn, Rc<str>>,
     paths: Option<BTreeSet<String>>,
 }
 
@@ -95,6 +97,7 @@ impl<'a> Walker<'a> {
                 moves: 0,
                 steps: Vec::new(),
                 seen: HashMap::new(),
+                last_doubts: HashMap::new(),
                 paths: paths.clone(),
             };
             let at =
@@ -167,10 +170,14 @@ impl<'a> Walker<'a> {
         if !self.meter.spend(32) {
             return;
         }
+        // One unknown word has many readings, and a budget must not count each.
+        let is_same_doubt = matches!(deed, Deed::Unknown(action, _)
+    if self.last_doubts.insert(action, at.quote.clone()).is_some_and(|last| Rc::ptr_eq(&last, &at.quote)));
+        let times = u64::from(!is_same_doubt);
         let place = *self.seen.entry((deed.clone(), need)).or_insert(self.steps.len());
         match self.steps.get_mut(place) {
-            Some(step) => step.times += 1,
-            None => self.steps.push(Step { deed, need, quote: at.quote.clone(), times: 1 }),
+            Some(step) => step.times += times,
+            None => self.steps.push(Step { deed, need, quote: at.quote.clone(), times }),
         }
     }
 
