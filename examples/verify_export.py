@@ -11,6 +11,7 @@ import json
 import re
 import sys
 from dataclasses import dataclass
+from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
@@ -22,7 +23,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 Object = dict[str, Any]
 
 MEMBERS = {
-    "header": {"checkpoint", "filter", "format", "nonce", "withhold"},
+    "header": {"checkpoint", "filter", "format", "handovers", "nonce", "withhold"},
     "entry": {"details", "entry", "leaf_hash", "proof", "salts", "withheld"},
     "manifest": {"jws"},
 }
@@ -125,14 +126,22 @@ class LogKey:
             self.public.verify(signature, f"{body}\n".encode())
         return integer(Number(size)), unbase64(root)
 
-    def open_manifest(self, jws: str) -> Any:
+    def open_jws(self, jws: str, kind: str) -> Any:
         head, payload, signature = (unbase64(part, url=True) for part in jws.split("."))
         self.public.verify(signature, jws.rpartition(".")[0].encode())
         # The same key signs receipts, and only `typ` tells them apart.
         header = parse(head)
-        require(header["typ"] == "procura-manifest+jwt", "the JWS is not a manifest")
+        require(header["typ"] == f"procura-{kind}+jwt", f"the JWS is not a {kind}")
         require(header["alg"] == "EdDSA", "the JWS is not EdDSA")
         return parse(payload)
+
+    def latest(self, handovers: list[str]) -> "LogKey":
+        key = self
+        for jws in handovers:
+            with suppress(InvalidSignature):
+                key = LogKey(key.open_jws(jws, "handover")["log_key"])
+        require(key.origin == self.origin, "a handover names another log")
+        return key
 
 
 def details_root(line: Object, withhold: list[str]) -> bytes:
@@ -266,11 +275,12 @@ def verify(path: Path, key: LogKey) -> int:
                 require(kind in expected, f"expected a line of type {' or '.join(expected)}")
                 require(line.keys() - {"type"} <= MEMBERS[kind], "the line has an unknown member")
                 if export is None:
+                    key = key.latest(line.get("handovers", []))
                     export = Export(line, key)
                 elif kind == "entry":
                     export.add(line)
                 else:
-                    export.finish(key.open_manifest(line["jws"]))
+                    export.finish(key.open_jws(line["jws"], "manifest"))
                     done = True
             except InvalidSignature:
                 raise ValueError(f"line {number}: the signature is not this key's") from None

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use directories::ProjectDirs;
 use procura_client::Client;
-use procura_server::ADMIN_KEY_FILE;
+use procura_server::{ADMIN_KEY_FILE, Location};
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, Destination};
@@ -37,6 +37,27 @@ pub struct PassportFlag {
     /// [default: PROCURA_PASSPORT, or the file that PROCURA_PASSPORT_FILE names]
     #[arg(long, value_name = "FILE")]
     passport_file: Option<PathBuf>,
+}
+
+/// For commands that open the ledger itself.
+#[derive(clap::Args)]
+pub struct DatabaseFlag {
+    /// Keep the ledger in PostgreSQL. Prefer the variable, which other users cannot see
+    /// [default: SQLite, in the data directory]
+    #[arg(
+        long,
+        global = true,
+        env = "PROCURA_DATABASE_URL",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    database_url: Option<String>,
+}
+
+impl DatabaseFlag {
+    pub fn location(self, connection: &Connection) -> Result<Location> {
+        Ok(Location { data_dir: connection.data_dir()?, database_url: self.database_url })
+    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,6 +4,7 @@ mod commands;
 mod connect;
 mod files;
 mod output;
+mod progress;
 mod values;
 
 use std::process::ExitCode;
@@ -11,8 +12,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::commands::{
-    approval, audit, check, completions, demo, login, outcome, passport, policy, principal, scope,
-    serve,
+    admin, approval, audit, check, completions, demo, login, outcome, passport, policy, principal,
+    scope, serve,
 };
 use self::connect::Connection;
 use self::output::{Exit, Output};
@@ -62,6 +63,7 @@ enum Command {
     Principal(principal::Command),
     #[command(subcommand)]
     Policy(policy::Command),
+    Admin(admin::Admin),
     Login(login::Login),
     Logout(login::Logout),
     Completions(completions::Completions),
@@ -88,6 +90,7 @@ async fn run(Cli { command, connection, .. }: Cli, output: Output) -> anyhow::Re
     match command {
         Command::Check(command) => command.run(&connection, output).await,
         Command::Audit(command) => command.run(&connection, output).await,
+        Command::Admin(command) => command.run(&connection, output).await,
         Command::Scope(command) => command.run(output),
         Command::Serve(command) => command.run(&connection, output).await.map(done),
         Command::Demo(command) => command.run(output).await.map(done),

@@ -21,6 +21,12 @@ pub enum Exit {
     Ask = 3,
 }
 
+impl Exit {
+    pub fn unless_failed(has_failed: bool) -> Self {
+        if has_failed { Self::Refused } else { Self::Success }
+    }
+}
+
 impl From<Verdict> for Exit {
     fn from(verdict: Verdict) -> Self {
         match verdict {

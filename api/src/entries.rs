@@ -101,6 +101,16 @@ pub struct ConsistencyProof {
     pub proof: Vec<String>,
 }
 
+/// The log's key, and how it follows from the first one.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct LogKeys {
+    /// In the form of `log.pub`. Believe it only if the handovers lead to it from a key that you hold.
+    pub key: String,
+    /// For each rotation, oldest first, the old key's signed word that the new one replaces it.
+    pub handovers: Vec<String>,
+}
+
 /// chrono's own errors, such as "premature end of input", do not say what was wanted.
 fn moment<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<DateTime<Utc>>, D::Error> {
     let advice = "expected an RFC 3339 time such as 2026-03-01T09:00:00Z (in a URL, `+` is %2B)";

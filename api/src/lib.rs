@@ -14,7 +14,7 @@ pub use approvals::{
     AnswerRequest, Approval, ApprovalAnswer, ApprovalQuery, MAX_WAIT, OpenApproval, WaitQuery,
 };
 pub use authorize::{AuthorizeRequest, Decision, RedeemRequest};
-pub use entries::{ConsistencyProof, EntryQuery, ExportRequest, RecordedEntry};
+pub use entries::{ConsistencyProof, EntryQuery, ExportRequest, LogKeys, RecordedEntry};
 pub use outcomes::{Artifact, Outcome, OutcomeStatus, RecordedOutcome};
 pub use page::{MAX_PAGE, Page, PageQuery};
 pub use passports::{

@@ -30,7 +30,7 @@ pub use digest::digest;
 pub use error::Error;
 pub use procura_api::{
     Approval, ApprovalAnswer, ApprovalQuery, Artifact, AuthorizeRequest, Budget, ChainLink,
-    ConsistencyProof, Decision, EntryQuery, ExportRequest, IssuedPassport, NewPassport,
+    ConsistencyProof, Decision, EntryQuery, ExportRequest, IssuedPassport, LogKeys, NewPassport,
     NewPrincipal, OpenApproval, Outcome, OutcomeStatus, Page, PageQuery, Passport, PassportQuery,
     PassportStatus, Policy, Principal, PrincipalPatch, Problem, RecordedEntry, RecordedOutcome,
     Revocation, Warning,

@@ -8,9 +8,9 @@ use uuid::Uuid;
 
 use crate::{
     Approval, ApprovalQuery, ApprovalStatus, AuthorizeRequest, Client, ConsistencyProof, Decision,
-    EntryQuery, Error, Export, ExportRequest, IssuedPassport, Json, NewPassport, NewPrincipal,
-    Outcome, Page, PageQuery, Passport, PassportQuery, Policy, Principal, PrincipalPatch,
-    RecordedEntry, RecordedOutcome, Revocation,
+    EntryQuery, Error, Export, ExportRequest, IssuedPassport, Json, LogKeys, NewPassport,
+    NewPrincipal, Outcome, Page, PageQuery, Passport, PassportQuery, Policy, Principal,
+    PrincipalPatch, RecordedEntry, RecordedOutcome, Revocation,
 };
 
 impl Client {
@@ -192,6 +192,11 @@ impl Client {
     /// The latest C2SP checkpoint.
     pub async fn checkpoint(&self) -> Result<String, Error> {
         self.text(self.request(Method::GET, &["log", "checkpoint"])).await
+    }
+
+    /// The rotations of the log's key, for [`LogKey::with_successors`](crate::LogKey::with_successors).
+    pub async fn log_keys(&self) -> Result<LogKeys, Error> {
+        self.json(self.request(Method::GET, &["log", "keys"])).await
     }
 
     /// Starts a signed export. Give its lines to a [`Verifier`](crate::Verifier).

@@ -39,7 +39,9 @@ impl Client {
         // A redirect could send the request where the caller did not mean it to go.
         let mut builder = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
-            .read_timeout(DEFAULT_TIMEOUT * 10);
+            .read_timeout(DEFAULT_TIMEOUT * 10)
+            // Shorter than the service keeps an idle connection, so that none closes under a request.
+            .pool_idle_timeout(Duration::from_secs(15));
         if is_loopback(&base) {
             builder = builder.no_proxy();
             if base.scheme() == "http" {

@@ -31,6 +31,11 @@ impl Principal {
         self.roles.contains(&role) || self.roles.contains(&Role::Admin)
     }
 
+    /// Tells one API key from another, and is of no use as one.
+    pub fn key_id(&self) -> String {
+        crate::digest(&self.key_hash).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    }
+
     pub fn is_active_admin(&self) -> bool {
         self.has(Role::Admin) && !self.disabled
     }

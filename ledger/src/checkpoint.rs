@@ -24,7 +24,9 @@ pub enum CheckpointError {
         "the checkpoint is of the log `{found}`, but the key is that of `{expected}`; use that log's log.pub"
     )]
     OtherLog { found: String, expected: String },
-    #[error("the checkpoint is not signed with this key")]
+    #[error(
+        "the checkpoint is not signed with this key or a successor; for what was signed before a rotation, use an earlier key"
+    )]
     Forged,
 }
 

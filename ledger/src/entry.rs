@@ -1,4 +1,6 @@
 use procura_engine::Verdict;
+use procura_engine::json::Object;
+use procura_engine::state::{Kind, Marks, Mode, Owner, Record, Turn};
 use procura_engine::time::{self, Time};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -65,6 +67,33 @@ impl Entry {
     pub fn from_leaf(leaf: &[u8]) -> Result<Self, EntryError> {
         let entry: Self = serde_json::from_slice(leaf)?;
         if entry.v == ENTRY_VERSION { Ok(entry) } else { Err(EntryError::Version(entry.v)) }
+    }
+
+    /// As the engine made it. `None` for a kind or mode that is newer than this program.
+    #[doc(hidden)]
+    pub fn to_record(&self, details: Object) -> Option<(Record, Turn)> {
+        let mode = |name: &str| Mode::ALL.into_iter().find(|mode| mode.as_str() == name);
+        let record = Record {
+            kind: Kind::ALL.into_iter().find(|kind| kind.as_str() == self.kind)?,
+            owner: self.human.parse().map_or(Owner::System, Owner::Human),
+            passport: self.passport,
+            decision: self
+                .action
+                .clone()
+                .and_then(|action| action.try_into().ok())
+                .zip(self.decision),
+            marks: Marks {
+                mode: match &self.mode {
+                    Some(name) => Some(mode(name)?),
+                    None => None,
+                },
+                follows: self.follows,
+                approval: self.approval,
+                debits: self.debits.clone(),
+            },
+            details,
+        };
+        Some((record, Turn { index: self.index, time: self.time }))
     }
 }
 

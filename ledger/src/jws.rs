@@ -1,4 +1,4 @@
-//! Compact JWS under the log's key: receipts, and the manifests of exports.
+//! Compact JWS under the log's key: receipts, handovers, and the manifests of exports.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::Deserialize;
@@ -7,6 +7,7 @@ use crate::{Entry, Hash, LogKey, LogSigner};
 
 pub(crate) const RECEIPT: &str = "procura-receipt+jwt";
 pub(crate) const MANIFEST: &str = "procura-manifest+jwt";
+const HANDOVER: &str = "procura-handover+jwt";
 
 /// Why a receipt or manifest is not to be believed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -40,6 +41,12 @@ impl LogSigner {
         self.jws(&self.receipt_header, leaf)
     }
 
+    /// This key's word that `successor` signs for the log from now on.
+    pub fn handover(&self, successor: &LogKey) -> String {
+        let payload = serde_json::json!({"log_key": successor.to_string()}).to_string();
+        self.jws(&header(self.public(), HANDOVER), payload.as_bytes())
+    }
+
     pub(crate) fn jws(&self, header: &str, payload: &[u8]) -> String {
         let mut jws = format!("{header}.");
         BASE64_URL_SAFE_NO_PAD.encode_string(payload, &mut jws);
@@ -54,6 +61,25 @@ impl LogKey {
     /// The entry that `receipt` vouches for.
     pub fn verify_receipt(&self, receipt: &str) -> Result<Entry, SignatureError> {
         Entry::from_leaf(&self.open_jws(receipt, RECEIPT)?).map_err(|_| SignatureError::Malformed)
+    }
+
+    /// This key, and then each that it has been replaced by, given the log's `handovers` in order.
+    /// Those from before this key's time are passed over.
+    pub fn with_successors(&self, handovers: &[String]) -> Vec<Self> {
+        #[derive(Deserialize)]
+        struct Handover {
+            log_key: String,
+        }
+        let successor = |key: &Self, jws: &str| {
+            let Handover { log_key } =
+                serde_json::from_slice(&key.open_jws(jws, HANDOVER).ok()?).ok()?;
+            log_key.parse().ok().filter(|next: &Self| next.origin() == key.origin())
+        };
+        let mut keys = vec![self.clone()];
+        for jws in handovers {
+            keys.extend(keys.last().and_then(|key| successor(key, jws)));
+        }
+        keys
     }
 
     pub(crate) fn open_jws(&self, jws: &str, kind: &str) -> Result<Vec<u8>, SignatureError> {

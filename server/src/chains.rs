@@ -9,7 +9,8 @@ use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use uuid::Uuid;
 
-use crate::credentials::PassportKey;
+use crate::keys::Keys;
+use crate::store::passports::Stored;
 use crate::store::{self, Store};
 
 const TOKENS: usize = 100_000;
@@ -18,14 +19,16 @@ const MAX_CHAIN: usize = 16;
 
 pub(crate) struct Chains {
     store: Store,
-    /// By the token's hash, so that no token stays in memory.
-    ids: Cache<[u8; 32], Uuid>,
+    /// The passport and the key that signed, by the token's hash, so that no token stays in memory.
+    ids: Cache<[u8; 32], (Uuid, [u8; 32])>,
     chains: Cache<Uuid, Weighed, ByBytes>,
 }
 
 #[derive(Clone)]
 struct Weighed {
     chain: Arc<Chain>,
+    /// The entry that issued it.
+    index: u64,
     /// An estimate that includes the ancestors, which a chain keeps alive.
     bytes: u64,
 }
@@ -49,16 +52,26 @@ impl Chains {
     }
 
     /// `None` for a token that is forged, or whose passport is not in this ledger.
-    pub async fn by_token(&self, token: &str, key: &PassportKey) -> Result<Option<Arc<Chain>>> {
+    pub async fn by_token(&self, token: &str, keys: &Keys) -> Result<Option<Arc<Chain>>> {
         let hash = Hash::of(&[token.as_bytes()]).0;
-        let verify = || key.verify(token).inspect(|id| self.ids.insert(hash, *id));
-        match self.ids.get(&hash).or_else(verify) {
-            Some(id) => self.by_id(id).await,
-            None => Ok(None),
-        }
+        let verify = || {
+            let verifier = keys.verifier_of(token)?;
+            Some((verifier.verify(token)?, verifier.public))
+                .inspect(|signed| self.ids.insert(hash, *signed))
+        };
+        let Some((id, key)) = self.ids.get(&hash).or_else(verify) else { return Ok(None) };
+        Ok(self
+            .find(id)
+            .await?
+            .filter(|found| keys.stands_for(&key, found.index))
+            .map(|found| found.chain))
     }
 
     pub async fn by_id(&self, id: Uuid) -> Result<Option<Arc<Chain>>> {
+        Ok(self.find(id).await?.map(|found| found.chain))
+    }
+
+    async fn find(&self, id: Uuid) -> Result<Option<Weighed>> {
         let mut uncached = Vec::new();
         let mut next = Some(id);
         let mut known = None;
@@ -67,22 +80,21 @@ impl Chains {
             if known.is_some() {
                 break;
             }
-            let Some((passport, scope_bytes)) =
-                store::passports::by_id(&mut *self.store.read().await?, id).await?
+            let Some(stored) = store::passports::by_id(&mut self.store.read().await?, id).await?
             else {
                 return Ok(None);
             };
-            next = passport.parent;
-            uncached.push((passport, scope_bytes));
+            next = stored.passport.parent;
+            uncached.push(stored);
             ensure!(uncached.len() <= MAX_CHAIN, "the parents of passport {id} form a loop");
         }
-        for (passport, scope_bytes) in uncached.into_iter().rev() {
+        for Stored { passport, index, scope_bytes, .. } in uncached.into_iter().rev() {
             let (id, parent) = (passport.id, known.as_ref());
             let bytes = parent.map_or(0, |parent| parent.bytes) + 1024 + 32 * scope_bytes as u64;
             let chain =
                 Arc::new(Chain::new(parent.map(|parent| &*parent.chain), Arc::new(passport)));
-            self.chains.insert(id, known.insert(Weighed { chain, bytes }).clone());
+            self.chains.insert(id, known.insert(Weighed { chain, index, bytes }).clone());
         }
-        Ok(known.map(|known| known.chain))
+        Ok(known)
     }
 }

@@ -42,6 +42,11 @@ impl Clock {
         wall.max(carried.unwrap_or(wall))
     }
 
+    /// How far it is ahead of the machine's clock.
+    pub(crate) fn lead(&self) -> TimeDelta {
+        (self.now() - (self.source)().0).max(TimeDelta::zero())
+    }
+
     /// The time for the next entries, given that of the last one.
     pub(crate) fn stamp(&self, last: Time) -> Time {
         let now = self.now().max(last);

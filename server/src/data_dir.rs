@@ -1,10 +1,11 @@
-//! The data directory: private to its owner, and used by one process at a time.
+//! The data directory: private to its owner, and served from by one process at a time.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use procura_ledger::LogKey;
 
 /// The first principal's API key.
 pub const ADMIN_KEY_FILE: &str = "admin.key";
@@ -19,7 +20,7 @@ const LOCK_FILE: &str = "lock";
 pub(crate) struct DataDir {
     root: PathBuf,
     /// Held until the process ends, however it ends.
-    _lock: File,
+    lock: Option<File>,
 }
 
 impl DataDir {
@@ -31,7 +32,7 @@ impl DataDir {
         keep_private(root).with_context(advice)?;
         let lock = open_private(&root.join(LOCK_FILE)).with_context(advice)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { root: root.to_owned(), _lock: lock }),
+            Ok(()) => Ok(Self { root: root.to_owned(), lock: Some(lock) }),
             Err(TryLockError::WouldBlock) => {
                 bail!(
                     "another procura is serving from {shown}; stop it, or choose another --data-dir"
@@ -39,6 +40,40 @@ impl DataDir {
             }
             Err(TryLockError::Error(error)) => Err(error).with_context(advice),
         }
+    }
+
+    /// For work that is safe beside a running service.
+    pub fn visit(root: &Path) -> Self {
+        Self { root: root.to_owned(), lock: None }
+    }
+
+    /// Writes the key in force to `log.pub`, and those before it to `log.1.pub`, `log.2.pub`…
+    pub fn publish_keys(&self, keys: &[LogKey]) -> Result<()> {
+        for (number, key) in (1..).zip(keys) {
+            let name = if number == keys.len() {
+                LOG_KEY_FILE.to_owned()
+            } else {
+                format!("log.{number}.pub")
+            };
+            let line = format!("{key}\n");
+            if self.read(&name)?.as_ref() != Some(&line) {
+                self.write(&name, &line)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps two rotations from overwriting each other's keys.
+    pub fn lock_keys(&self) -> Result<File> {
+        let lock = open_private(&self.path("keys.lock"))?;
+        lock.try_lock().ok().context("another rotation is running; wait for it")?;
+        Ok(lock)
+    }
+
+    pub fn is_part_of_a_log(name: &str) -> bool {
+        [ADMIN_KEY_FILE, KEYS_FILE, ANCHOR_FILE].contains(&name)
+            || name.starts_with(DATABASE_FILE)
+            || (name.starts_with("log.") && name.ends_with(".pub"))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -60,11 +95,32 @@ impl DataDir {
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
-    /// Creates the database's file here, because SQLite would let others read it.
-    pub fn database(&self) -> Result<PathBuf> {
-        let path = self.path(DATABASE_FILE);
-        open_private(&path).with_context(|| format!("cannot open {}", path.display()))?;
-        Ok(path)
+    /// Creates a database's file here, because SQLite would let others read it.
+    pub fn create_database(&self, name: &str) -> Result<()> {
+        let path = self.path(name);
+        // Closing any handle on a file drops the locks that SQLite holds on it in this process.
+        if !path.exists() {
+            open_private(&path).with_context(|| format!("cannot create {}", path.display()))?;
+        }
+        Ok(())
+    }
+
+    /// Changes if the file is deleted or replaced, which SQLite would not notice.
+    pub fn identity_of(&self, name: &str) -> io::Result<Option<u64>> {
+        match fs::metadata(self.path(name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            #[cfg(unix)]
+            found => Ok(Some(std::os::unix::fs::MetadataExt::ino(&found?))),
+            #[cfg(not(unix))]
+            found => found.map(|_| Some(0)),
+        }
+    }
+}
+
+impl Drop for DataDir {
+    /// Closing is not enough while a child process that is being started shares the file.
+    fn drop(&mut self) {
+        drop(self.lock.as_ref().map(File::unlock));
     }
 }
 

@@ -2,22 +2,30 @@
 //!
 //! Only the sequencer writes entries, only the store holds SQL, and only the engine decides.
 
+pub mod admin;
 mod chains;
 mod clock;
 mod credentials;
+mod damage;
 mod data_dir;
+mod fsck;
 mod http;
 mod keys;
+mod ledger;
+mod listener;
 mod metrics;
 mod publisher;
 mod sequencer;
 mod startup;
 mod store;
+mod tls;
 mod webhook;
 
 pub use clock::Clock;
 pub use data_dir::{ADMIN_KEY_FILE, LOG_KEY_FILE};
+pub use ledger::Location;
 pub use startup::{Config, Server};
+pub use tls::TlsFiles;
 pub use webhook::Webhook;
 
 /// The page that tells a human how to answer.

@@ -1,46 +1,111 @@
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
 use procura_engine::Verdict;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
 
-type Labelled = Family<[(&'static str, &'static str); 1], Counter>;
+type Label = [(&'static str, &'static str); 1];
+type Route = [(&'static str, String); 1];
+type Seconds = Gauge<f64, AtomicU64>;
 
 pub(crate) struct Metrics {
     registry: Registry,
-    decisions: Labelled,
-    observations: Labelled,
+    decisions: Family<Label, Counter>,
+    observations: Family<Label, Counter>,
+    responses: Family<[(&'static str, u16); 1], Counter>,
+    latency: Family<Route, Histogram>,
+    commits: Histogram,
+    commit_failures: Counter,
     pub authentication_failures: Counter,
     pub rate_limited: Counter,
+    pub queue: Family<Label, Gauge>,
+    pub connections: Gauge,
     pub checkpoint_size: Gauge,
+    pub checkpoint_age: Seconds,
+    pub clock_lead: Seconds,
+    pub ready: Gauge,
 }
 
 impl Metrics {
     pub fn new() -> Self {
+        fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+            registry.register(name, help, metric.clone());
+            metric
+        }
         let mut registry = Registry::with_prefix("procura");
-        let (decisions, authentication_failures, rate_limited, checkpoint_size) =
-            (Labelled::default(), Counter::default(), Counter::default(), Gauge::default());
-        registry.register("decisions", "Checks answered", decisions.clone());
-        registry.register(
-            "authentication_failures",
-            "Requests with a missing, unknown or forged credential",
-            authentication_failures.clone(),
-        );
-        let observations = Labelled::default();
-        registry.register("observations", "Checks answered and not enforced", observations.clone());
-        registry.register("rate_limited", "Checks refused by the rate limit", rate_limited.clone());
-        registry.register(
-            "checkpoint_size",
-            "Entries that the latest checkpoint covers",
-            checkpoint_size.clone(),
-        );
+        let all = &mut registry;
+        let by_verdict = || {
+            let family = Family::<Label, Counter>::default();
+            for verdict in [Verdict::Allow, Verdict::Ask, Verdict::Deny] {
+                drop(family.get_or_create(&[("decision", verdict.as_str())]));
+            }
+            family
+        };
         Self {
+            decisions: add(all, "decisions", "Checks answered", by_verdict()),
+            observations: add(
+                all,
+                "observations",
+                "Checks answered and not enforced",
+                by_verdict(),
+            ),
+            responses: add(all, "responses", "Answers by HTTP status", Family::default()),
+            latency: add(
+                all,
+                "request_duration_seconds",
+                "Time to answer, by route",
+                Family::new_with_constructor(timings as fn() -> _),
+            ),
+            commits: add(all, "commit_duration_seconds", "Time to commit a batch", timings()),
+            commit_failures: add(
+                all,
+                "commit_failures",
+                "Batches that could not be committed",
+                Counter::default(),
+            ),
+            authentication_failures: add(
+                all,
+                "authentication_failures",
+                "Requests with a missing, unknown or forged credential",
+                Counter::default(),
+            ),
+            rate_limited: add(
+                all,
+                "rate_limited",
+                "Requests refused by the rate limit",
+                Counter::default(),
+            ),
+            queue: add(
+                all,
+                "queue_depth",
+                "Commands waiting for the sequencer, of 4096",
+                Family::default(),
+            ),
+            connections: add(all, "connections", "Open connections", Gauge::default()),
+            checkpoint_size: add(
+                all,
+                "checkpoint_size",
+                "Entries that the latest checkpoint covers",
+                Gauge::default(),
+            ),
+            checkpoint_age: add(
+                all,
+                "checkpoint_age_seconds",
+                "Time since the checkpoint last covered the whole ledger",
+                Seconds::default(),
+            ),
+            clock_lead: add(
+                all,
+                "clock_lead_seconds",
+                "How far the ledger's time is ahead of this machine's",
+                Seconds::default(),
+            ),
+            ready: add(all, "ready", "1 if /readyz succeeds", Gauge::default()),
             registry,
-            decisions,
-            observations,
-            authentication_failures,
-            rate_limited,
-            checkpoint_size,
         }
     }
 
@@ -49,9 +114,24 @@ impl Metrics {
         counters.get_or_create(&[("decision", verdict.as_str())]).inc();
     }
 
+    pub fn note_response(&self, route: &str, status: u16, took: Duration) {
+        self.responses.get_or_create(&[("status", status)]).inc();
+        self.latency.get_or_create(&[("route", route.to_owned())]).observe(took.as_secs_f64());
+    }
+
+    pub fn note_commit(&self, took: Duration, is_ok: bool) {
+        self.commits.observe(took.as_secs_f64());
+        self.commit_failures.inc_by((!is_ok).into());
+    }
+
     pub fn render(&self) -> Result<String, std::fmt::Error> {
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry)?;
         Ok(text)
     }
+}
+
+/// From half a millisecond to 16 seconds.
+fn timings() -> Histogram {
+    Histogram::new(exponential_buckets(0.0005, 2.0, 16))
 }

@@ -1,47 +1,44 @@
 //! Starting and stopping the service.
 
-use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use axum::serve::ListenerExt;
-use procura_engine::Role;
-use procura_engine::state::{Command, NewPrincipal};
-use procura_ledger::Head;
-use tokio::net::TcpListener;
+use anyhow::{Context, Result};
+use chrono::TimeDelta;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use url::Url;
-use uuid::Uuid;
 
 use crate::chains::Chains;
-use crate::credentials::{Redactor, api_key};
-use crate::data_dir::{ADMIN_KEY_FILE, ANCHOR_FILE, DataDir, LOG_KEY_FILE};
-use crate::http::{self, App, RateLimit};
-use crate::keys::Keys;
+use crate::data_dir::DataDir;
+use crate::http::{self, App, Capacity, RateLimit};
+use crate::ledger::Ledger;
+use crate::listener::Listener;
 use crate::metrics::Metrics;
-use crate::publisher::Publisher;
-use crate::sequencer::{Committer, Sequencer};
-use crate::store::{self, Store};
-use crate::{Clock, Webhook};
+use crate::sequencer::Sequencer;
+use crate::tls::Tls;
+use crate::{Clock, Location, TlsFiles, Webhook, fsck, publisher};
 
 const HUMANS_REMEMBERED: usize = 10_000;
-const DRAIN: Duration = Duration::from_secs(5);
+const BACKLOG: u32 = 4096;
+const DRAIN: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Config {
-    pub data_dir: PathBuf,
+    pub location: Location,
     /// `HOST:PORT`. Port 0 takes any free one.
     pub listen: String,
+    pub tls: Option<TlsFiles>,
     pub public_url: Option<Url>,
     /// Taken on first start, and checked on later ones.
     pub log_origin: Option<String>,
     /// Checks a second for each root passport.
     pub rate_limit: Option<NonZeroU32>,
+    pub max_connections: u32,
+    pub client_timeout: Duration,
     pub approval_ttl: Duration,
     pub webhook: Option<Webhook>,
     pub clock: Clock,
@@ -49,13 +46,16 @@ pub struct Config {
 
 impl Config {
     /// A service on a free port of this machine, with no rate limit.
-    pub fn local(data_dir: PathBuf) -> Self {
+    pub fn local(location: Location) -> Self {
         Self {
-            data_dir,
+            location,
             listen: "127.0.0.1:0".to_owned(),
+            tls: None,
             public_url: None,
             log_origin: None,
             rate_limit: None,
+            max_connections: 256,
+            client_timeout: Duration::from_secs(30),
             approval_ttl: Duration::from_mins(15),
             webhook: None,
             clock: Clock::default(),
@@ -65,134 +65,113 @@ impl Config {
 
 /// A service that has its port and a sound ledger, and is ready to [serve](Server::serve).
 pub struct Server {
-    listener: TcpListener,
-    address: SocketAddr,
+    listener: Listener,
+    url: String,
     app: Arc<App>,
     tasks: Vec<JoinHandle<()>>,
     stop: watch::Sender<bool>,
-    dir: Arc<DataDir>,
 }
 
 impl Server {
     pub async fn start(config: Config) -> Result<Self> {
-        let dir = Arc::new(DataDir::open(&config.data_dir)?);
-        let listener = TcpListener::bind(&config.listen).await.with_context(|| {
+        let (database, tls) = (config.location.database()?, config.tls.map(Tls::open).transpose()?);
+        let dir = Arc::new(DataDir::open(&config.location.data_dir)?);
+        let socket = bind(&config.listen).await.with_context(|| {
             format!("cannot listen on {}; choose another HOST:PORT with --listen", config.listen)
         })?;
-        let address = listener.local_addr()?;
-        if !address.ip().is_loopback() {
+        let address = socket.local_addr()?;
+        if tls.is_none() && !address.ip().is_loopback() {
             tracing::warn!(
-                "{address} is reachable from other machines without TLS; put a TLS proxy in front"
+                "{address} is reachable from other machines without TLS; give --tls-cert and --tls-key, or put a TLS proxy in front"
+            );
+        }
+        if database.is_unverified() {
+            tracing::warn!(
+                "nothing proves that {database} is the real one; add sslmode=verify-full to --database-url"
             );
         }
 
-        let keys = Arc::new(Keys::open(&dir, config.log_origin.as_deref())?);
-        let database = dir.database()?;
-        let store = Store::open(&database)
-            .await
-            .with_context(|| format!("cannot open {}", database.display()))?;
-        let redactor = Arc::new(Redactor::new(keys.passport.token_prefix()?));
-        let committer = Committer {
-            store: store.clone(),
-            keys: keys.clone(),
-            redactor: redactor.clone(),
-            clock: config.clock.clone(),
-        };
-        begin_if_new(&committer, &dir).await?;
-        let (published, publishing) =
-            Publisher { store: store.clone(), keys: keys.clone(), dir: dir.clone() }
-                .start()
-                .await?;
-        // Only now are the keys known to be this ledger's.
-        dir.write(LOG_KEY_FILE, &format!("{}\n", keys.log.public()))?;
-        let (sequencer, sequencing) = Sequencer::spawn(committer);
+        let ledger = Ledger::open_or_begin(
+            &config.location,
+            dir,
+            config.clock.clone(),
+            config.log_origin.as_deref(),
+        )
+        .await?;
+        fsck::require_sound_end(&ledger).await?;
+        let (published, publishing) = publisher::start(ledger.clone()).await?;
+        let metrics = Arc::new(Metrics::new());
+        let (sequencer, sequencing) = Sequencer::spawn(ledger.clone(), metrics.clone());
 
-        let public_url = config.public_url.map_or_else(
-            || format!("http://{address}"),
-            |url| url.as_str().trim_end_matches('/').to_owned(),
-        );
+        let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
+        let public_url = config
+            .public_url
+            .map_or_else(|| url.clone(), |url| url.as_str().trim_end_matches('/').to_owned());
+        let listener = Listener {
+            socket,
+            tls,
+            max_connections: config.max_connections,
+            client_timeout: config.client_timeout,
+            open: metrics.connections.clone(),
+        };
         let (stop, is_stopping) = watch::channel(false);
         let app = Arc::new(App {
-            chains: Chains::new(store.clone()),
+            store: ledger.store.clone(),
+            chains: Chains::new(ledger.store.clone()),
             rate_limit: RateLimit::new(config.rate_limit),
+            capacity: Capacity::new(),
+            client_timeout: config.client_timeout,
             last_above: quick_cache::sync::Cache::new(HUMANS_REMEMBERED),
-            metrics: Metrics::new(),
-            store,
-            keys,
-            redactor,
+            clock: config.clock,
+            approval_ttl: TimeDelta::from_std(config.approval_ttl)?,
+            approvals_changed: watch::Sender::new(()),
+            ledger,
+            metrics,
             sequencer,
             published,
             public_url,
-            clock: config.clock,
-            approval_ttl: chrono::TimeDelta::from_std(config.approval_ttl)?,
-            approvals_changed: watch::Sender::new(()),
             is_stopping,
         });
         let announcing = config.webhook.map(|webhook| tokio::spawn(webhook.run(app.clone())));
         let tasks = announcing.into_iter().chain([sequencing, publishing]).collect();
-        Ok(Self { listener, address, app, tasks, stop, dir })
+        Ok(Self { listener, url, app, tasks, stop })
     }
 
-    pub fn address(&self) -> SocketAddr {
-        self.address
+    /// Where it listens.
+    pub fn url(&self) -> &str {
+        &self.url
     }
 
     /// Serves until `stop`, then lets running requests finish and publishes a last checkpoint.
+    /// If it finds the ledger damaged, it stops by itself with that error.
     pub async fn serve(self, stop: impl Future<Output = ()>) -> Result<()> {
-        let Self { listener, app, tasks, stop: drain, dir, .. } = self;
-        let store = app.store.clone();
-        let mut is_stopping = app.is_stopping.clone();
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let serving = axum::serve(listener, http::router(app))
-            .with_graceful_shutdown(async move { drop(is_stopping.changed().await) });
-        let serving = tokio::spawn(serving.into_future());
-        stop.await;
+        let Self { listener, app, tasks, stop: drain, .. } = self;
+        let (ledger, is_stopping) = (app.ledger.clone(), app.is_stopping.clone());
+        let serving = tokio::spawn(listener.serve(http::router(app), is_stopping));
+        tokio::select! {
+            () = stop => {}
+            () = ledger.alarm.raised() => {}
+        }
         drain.send_replace(true);
         let wind_down = async {
-            serving.await??;
-            for task in tasks {
+            for task in [serving].into_iter().chain(tasks) {
                 task.await?;
             }
-            store.close().await;
+            ledger.store.close().await;
             anyhow::Ok(())
         };
         // Everything answered is durable already, so a slow client need not be waited for.
-        let result = tokio::time::timeout(DRAIN, wind_down).await.unwrap_or(Ok(()));
-        drop(dir);
-        result
+        tokio::time::timeout(DRAIN, wind_down).await.unwrap_or(Ok(()))?;
+        Ok(ledger.alarm.require_quiet()?)
     }
 }
 
-/// Each step can be repeated, so a first start that is cut short is finished by the next one.
-async fn begin_if_new(committer: &Committer, dir: &DataDir) -> Result<()> {
-    let mut db = committer.store.write().await?;
-    if let Some(head) =
-        store::head::load(&mut db, &committer.keys).await?.filter(|head| head.frontier.size() > 0)
-    {
-        committer.clock.stamp(head.time);
-        return Ok(());
-    }
-    ensure!(
-        dir.read(ANCHOR_FILE)?.is_none(),
-        "the database is empty, but these keys have signed a ledger; put the database back, or use a new --data-dir"
-    );
-    store::head::save(&mut db, &Head::default(), &committer.keys).await?;
-    db.commit().await?;
-
-    let key = api_key::generate();
-    dir.write(ADMIN_KEY_FILE, &format!("{key}\n"))?;
-    let principal = NewPrincipal {
-        id: Uuid::now_v7(),
-        name: "admin".to_owned().try_into()?,
-        roles: BTreeSet::from([Role::Admin]),
-        ceiling: None,
-        key_hash: api_key::hash(&key),
-    };
-    let commands = vec![
-        Command::Begin { keys: committer.keys.public_details() },
-        Command::CreatePrincipal { by: None, principal },
-    ];
-    let (_, answers) = committer.commit(None, commands).await?;
-    answers.into_iter().try_for_each(|answer| answer.map(drop))?;
-    Ok(())
+/// With a longer queue of new connections than the default, which a burst would overflow.
+async fn bind(listen: &str) -> Result<TcpListener> {
+    let address: SocketAddr =
+        tokio::net::lookup_host(listen).await?.min().context("it names no address")?;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    Ok(socket.listen(BACKLOG)?)
 }

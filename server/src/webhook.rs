@@ -77,7 +77,7 @@ impl Webhook {
 
     async fn round(&self, app: &App) -> Result<usize> {
         let due =
-            announcements::due(&mut *app.store.read().await?, app.clock.now(), AT_ONCE).await?;
+            announcements::due(&mut app.store.read().await?, app.clock.now(), AT_ONCE).await?;
         let tries = join_all(due.iter().map(|(id, tries)| self.announce(app, *id, *tries))).await;
         tries.into_iter().collect::<Result<()>>().map(|()| due.len())
     }
@@ -111,7 +111,7 @@ impl Webhook {
         };
         let mut db = app.store.write().await?;
         announcements::reschedule(&mut db, id, next).await?;
-        Ok(db.commit().await?)
+        db.commit().await
     }
 
     async fn send(&self, approval: Uuid, body: String) -> reqwest::Result<StatusCode> {
@@ -138,7 +138,7 @@ async fn payload(app: &App, id: Uuid) -> Result<(ApprovalStatus, String)> {
     let (selection, window) =
         (Selection { id: Some(id), ..Selection::default() }, Window { start: 0, limit: 1 });
     let mut found =
-        approvals::list(&mut *app.store.read().await?, selection, app.clock.now(), window).await?;
+        approvals::list(&mut app.store.read().await?, selection, app.clock.now(), window).await?;
     let asked = found.items.pop().context("an approval is missing")?;
     let ticket = &asked.ticket;
     let chain =

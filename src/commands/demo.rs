@@ -5,7 +5,7 @@ use procura_client::{
     AuthorizeRequest, Client, Decision, ExportRequest, NewPassport, NewPrincipal, Role, Verdict,
     Verifier,
 };
-use procura_server::{ADMIN_KEY_FILE, Config, LOG_KEY_FILE, Server};
+use procura_server::{ADMIN_KEY_FILE, Config, LOG_KEY_FILE, Location, Server};
 use serde_json::json;
 use tokio::sync::oneshot;
 
@@ -25,11 +25,12 @@ impl Demo {
     pub async fn run(self, output: Output) -> Result<()> {
         let dir = tempfile::tempdir().context("cannot make a temporary directory; check TMPDIR")?;
         let data_dir = dir.path().join("service");
-        let server = Server::start(Config::local(data_dir.clone())).await?;
-        let admin = Client::new(
-            &format!("http://{}", server.address()),
-            &files::read_text(&data_dir.join(ADMIN_KEY_FILE))?,
-        )?;
+        let server = Server::start(Config::local(Location {
+            data_dir: data_dir.clone(),
+            database_url: None,
+        }))
+        .await?;
+        let admin = Client::new(server.url(), &files::read_text(&data_dir.join(ADMIN_KEY_FILE))?)?;
         let (stop, stopped) = oneshot::channel::<()>();
         let serving = tokio::spawn(server.serve(async { drop(stopped.await) }));
 

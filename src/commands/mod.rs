@@ -1,5 +1,6 @@
 //! A module for each command: its flags, and what it does.
 
+pub mod admin;
 pub mod approval;
 pub mod audit;
 pub mod check;

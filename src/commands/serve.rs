@@ -1,13 +1,14 @@
 use std::io::IsTerminal;
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use procura_server::{ADMIN_KEY_FILE, Config, LOG_KEY_FILE, Server, Webhook};
+use procura_server::{ADMIN_KEY_FILE, Config, LOG_KEY_FILE, Server, TlsFiles, Webhook};
 use tracing_subscriber::EnvFilter;
 use url::Url;
 
-use crate::connect::Connection;
+use crate::connect::{Connection, DatabaseFlag};
 use crate::output::Output;
 use crate::values;
 
@@ -61,16 +62,31 @@ pub struct Serve {
         requires = "webhook_url"
     )]
     webhook_secret: Option<String>,
-    // Refused rather than unknown, so that the variable cannot be ignored without a word.
-    #[arg(long, env = "PROCURA_DATABASE_URL", hide = true)]
-    database_url: Option<String>,
+    /// Serve HTTPS with this certificate chain, in PEM; it is read again when it changes
+    #[arg(long, env = "PROCURA_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, env = "PROCURA_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Past this many connections, only revocations and health checks are served
+    #[arg(long, env = "PROCURA_MAX_CONNECTIONS", default_value_t = 4096, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    max_connections: u32,
+    /// How long a client may idle, or take over its headers or its body
+    #[arg(long, env = "PROCURA_CLIENT_TIMEOUT", default_value = "30s", value_name = "DURATION", value_parser = values::seconds)]
+    client_timeout: u64,
+    /// How to log to standard error; PROCURA_LOG=info adds a line for each request
+    /// [default: text on a terminal, else json]
+    #[arg(long, env = "PROCURA_LOG_FORMAT", value_parser = ["text", "json"], value_name = "FORMAT")]
+    log_format: Option<String>,
+    #[command(flatten)]
+    database: DatabaseFlag,
 }
 
 impl Serve {
     pub async fn run(self, connection: &Connection, output: Output) -> Result<()> {
         ensure!(
-            self.database_url.is_none(),
-            "this version keeps its ledger in SQLite only; leave out --database-url and PROCURA_DATABASE_URL"
+            (1..=3600).contains(&self.client_timeout),
+            "--client-timeout must be from 1s to 1h"
         );
         ensure!(
             self.public_url.as_ref().is_none_or(|url| matches!(url.scheme(), "http" | "https")),
@@ -82,29 +98,29 @@ impl Serve {
         );
         let webhook = self.webhook_url.zip(self.webhook_secret);
         let webhook = webhook.map(|(url, secret)| Webhook::new(url, &secret)).transpose()?;
-        tracing_subscriber::fmt()
-            .with_env_filter(
-                EnvFilter::try_from_env("PROCURA_LOG").unwrap_or_else(|_| "warn,sqlx=error".into()),
-            )
-            .with_ansi(std::io::stderr().is_terminal())
-            .with_writer(std::io::stderr)
-            .init();
+        start_logging(self.log_format.as_deref());
 
         let stop = stop_signal()?;
-        let data_dir = connection.data_dir()?;
-        let (admin_key, log_key) = (data_dir.join(ADMIN_KEY_FILE), data_dir.join(LOG_KEY_FILE));
-        let Self { listen, public_url, log_origin, rate_limit, .. } = self;
+        let location = self.database.location(connection)?;
+        let (admin_key, log_key) =
+            (location.data_dir.join(ADMIN_KEY_FILE), location.data_dir.join(LOG_KEY_FILE));
         let server = Server::start(Config {
-            listen,
-            public_url,
-            log_origin,
-            rate_limit: NonZeroU32::new(rate_limit),
+            listen: self.listen,
+            tls: self
+                .tls_cert
+                .zip(self.tls_key)
+                .map(|(certificate, key)| TlsFiles { certificate, key }),
+            public_url: self.public_url,
+            log_origin: self.log_origin,
+            rate_limit: NonZeroU32::new(self.rate_limit),
+            max_connections: self.max_connections,
+            client_timeout: Duration::from_secs(self.client_timeout),
             approval_ttl: Duration::from_secs(self.approval_ttl),
             webhook,
-            ..Config::local(data_dir)
+            ..Config::local(location)
         })
         .await?;
-        let url = format!("http://{}", server.address());
+        let url = server.url();
         let (admin_key, log_key) = (admin_key.display().to_string(), log_key.display().to_string());
         let lines = [
             format!("Procura is listening on {url}"),
@@ -118,6 +134,20 @@ impl Serve {
             lines,
         ));
         server.serve(stop).await
+    }
+}
+
+fn start_logging(format: Option<&str>) {
+    let is_terminal = std::io::stderr().is_terminal();
+    let filter = EnvFilter::try_from_env("PROCURA_LOG").unwrap_or_else(|_| "warn".into());
+    let logger = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_ansi(is_terminal)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false);
+    match format.map_or(is_terminal, |format| format == "text") {
+        true => logger.init(),
+        false => logger.json().flatten_event(true).init(),
     }
 }
 

@@ -44,6 +44,11 @@ pub fn read_text(path: &Path) -> Result<String> {
     text.with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))
 }
 
+/// A signed note, as it was before any editor saved it.
+pub fn read_checkpoint(path: &Path) -> Result<String> {
+    Ok(format!("{}\n", read_text(path)?.replace("\r\n", "\n").trim()))
+}
+
 /// Of the bytes as they are, with no decoding.
 pub fn digest(path: &Path) -> Result<String> {
     File::open(path).and_then(procura_client::digest).with_context(|| cannot_read(path))

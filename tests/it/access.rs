@@ -29,6 +29,7 @@ fn table() -> Vec<(&'static str, &'static str, Value, &'static str, u16)> {
         ("GET /docs", "/docs", none.clone(), ANYONE, 200),
         ("GET /.well-known/jwks.json", "/.well-known/jwks.json", none.clone(), ANYONE, 200),
         ("GET /log/checkpoint", "/log/checkpoint", none.clone(), ANYONE, 200),
+        ("GET /log/keys", "/log/keys", none.clone(), ANYONE, 200),
         ("GET /log/consistency", "/log/consistency?from=1", none.clone(), ANYONE, 200),
         ("GET /log/tile/{path}", "/log/tile/0/000.p/2", none.clone(), ANYONE, 200),
         ("GET /log/tile/{path}", "/log/tile/entries/000.p/2", none.clone(), READERS, 200),

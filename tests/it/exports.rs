@@ -158,17 +158,14 @@ async fn signed_again(service: &Service, lines: &[Value]) -> String {
         serde_json::from_slice(&fs::read(service.file("keys.json")).unwrap()).unwrap();
     let signer = LogSigner::new(
         service.log_key().origin(),
-        &Hash::from_hex(keys["log_seed"].as_str().unwrap()).unwrap().0,
+        &Hash::from_hex(keys["generations"][0]["secrets"]["log_seed"].as_str().unwrap()).unwrap().0,
     )
     .unwrap();
     let terms: Terms = serde_json::from_value(lines[0].clone()).unwrap();
     let checkpoint =
         Checkpoint::open(lines[0]["checkpoint"].as_str().unwrap(), signer.public()).unwrap();
-    let (mut writer, mut text) = Writer::begin(terms, checkpoint, &signer);
-    let secrets: Vec<Vec<u8>> = sqlx::query_scalar("SELECT secret FROM entries ORDER BY idx")
-        .fetch_all(&mut service.database().await)
-        .await
-        .unwrap();
+    let (mut writer, mut text) = Writer::begin(terms, checkpoint, &signer, &[]);
+    let secrets = service.blobs("SELECT secret FROM entries ORDER BY idx").await;
     for line in &lines[1..] {
         let proof = line["proof"].as_array().map(|proof| {
             proof
@@ -265,7 +262,10 @@ async fn another_logs_export_fails_even_under_the_same_name() {
         [(); 2].map(|()| Service::start_with(&["--log-origin", "example.com/log"]));
     let failure =
         verify(&ours.log_key(), &theirs.export(&theirs.admin, json!({})).await).unwrap_err();
-    assert_eq!(failure.to_string(), "line 1: the checkpoint is not signed with this key");
+    assert_eq!(
+        failure.to_string(),
+        "line 1: the checkpoint is not signed with this key or a successor; for what was signed before a rotation, use an earlier key"
+    );
 }
 
 #[tokio::test]

@@ -190,6 +190,10 @@ async fn no_credential_is_stored_or_logged() {
     for file in fs::read_dir(service.file("")).unwrap() {
         stored += &String::from_utf8_lossy(&fs::read(file.unwrap().path()).unwrap());
     }
+    if crate::ON_POSTGRES {
+        stored +=
+            &String::from_utf8_lossy(&service.blobs("SELECT details FROM entries").await.concat());
+    }
     assert!(stored.contains("] and more"), "the search does not see the database");
     for secret in [&ada.secret, &gateway.secret, &passport.secret] {
         assert!(!stored.contains(&secret[secret.len() - 40..]));

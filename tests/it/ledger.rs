@@ -129,10 +129,12 @@ async fn an_entry_edited_in_the_database_gets_no_receipt() {
         service.read(&passport, "/etc").await;
     }
     service.get("/v1/entries/5", &service.admin).await.is(200);
-    service.edit_database(
-        "UPDATE entries SET leaf = CAST(replace(CAST(leaf AS TEXT), 'deny', 'allow') AS BLOB) WHERE idx = 3;
-         UPDATE entries SET details = CAST(replace(CAST(details AS TEXT), '/etc', '/srv') AS BLOB) WHERE idx = 4",
-    ).await;
+    service
+        .edit_database(&service.sql_to_edit_text("entries", "leaf", ["deny", "allow"], "idx = 3"))
+        .await;
+    service
+        .edit_database(&service.sql_to_edit_text("entries", "details", ["/etc", "/srv"], "idx = 4"))
+        .await;
     for path in ["/v1/entries/3", "/v1/entries/4", "/v1/entries/3/proof"] {
         service.get(path, &service.admin).await.is_problem(503, "unavailable");
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::sync::Barrier;
 use tokio::task::JoinSet;
 
-use crate::support::{Api, Identity, Service, gist, with};
+use crate::support::{Api, Identity, Service, audited, gist, with};
 
 const RACERS: usize = 20;
 const ROUNDS: usize = 5;
@@ -21,9 +21,9 @@ enum Gate {
 }
 
 /// Each racer's result. They are spread over `apis`.
-async fn race<F>(apis: &[Api], racer: impl Fn(Api, usize) -> F) -> Vec<String>
+async fn race<F>(apis: &[Api], racer: impl Fn(Api, usize) -> F) -> Vec<Value>
 where
-    F: Future<Output = String> + Send + 'static,
+    F: Future<Output = Value> + Send + 'static,
 {
     let (start, mut racers) = (Arc::new(Barrier::new(RACERS)), JoinSet::new());
     for (n, api) in apis.iter().cycle().take(RACERS).enumerate() {
@@ -37,16 +37,16 @@ where
     racers.join_all().await
 }
 
-async fn pass(api: Api, gate: Gate, passport: Identity, request: Value) -> String {
-    if gate == Gate::Real {
-        return api.decide(&passport, request).await;
+async fn pass(api: Api, gate: Gate, passport: Identity, request: Value) -> Value {
+    let seen =
+        api.check(&passport, with(request.clone(), "observe", gate == Gate::LookThenTake)).await;
+    if gate == Gate::LookThenTake {
+        api.check(&passport, request).await;
     }
-    let seen = api.decide(&passport, with(request.clone(), "observe", true)).await;
-    api.check(&passport, request).await;
     seen
 }
 
-async fn for_a_budget(apis: &[Api], gate: Gate) -> Vec<String> {
+async fn for_a_budget(apis: &[Api], gate: Gate) -> Vec<Value> {
     let api = &apis[0];
     let scope =
         r#"{"allow": ["pay"], "budgets": [{"action": "pay", "sum": "amount", "max": 10.00}]}"#;
@@ -63,7 +63,7 @@ async fn for_a_budget(apis: &[Api], gate: Gate) -> Vec<String> {
     results
 }
 
-async fn for_an_approval(apis: &[Api], gate: Gate) -> Vec<String> {
+async fn for_an_approval(apis: &[Api], gate: Gate) -> Vec<Value> {
     let api = &apis[0];
     let passport = api.issue(&api.admin, "a", json!({"ask": ["push"]})).await;
     let id = api.ask(&passport, json!({"action": "push"})).await;
@@ -74,7 +74,7 @@ async fn for_an_approval(apis: &[Api], gate: Gate) -> Vec<String> {
     .await
 }
 
-async fn for_a_permit(apis: &[Api], gate: Gate) -> Vec<String> {
+async fn for_a_permit(apis: &[Api], gate: Gate) -> Vec<Value> {
     let api = &apis[0];
     let passport = api.issue(&api.admin, "a", json!({"allow": ["push"]})).await;
     let permit =
@@ -86,10 +86,10 @@ async fn for_a_permit(apis: &[Api], gate: Gate) -> Vec<String> {
             let allows = api
                 .items(&format!("/v1/entries?decision=allow&passport={}", passport.id), &api.admin)
                 .await;
-            seen = Some(if allows.len() == 1 { "allow" } else { "already_used" });
+            seen = Some(json!({"decision": if allows.len() == 1 { "allow" } else { "used" }}));
         }
         let redeemed = api.redeem(&passport, &permit, json!({"action": "push"})).await;
-        seen.unwrap_or(gist(&redeemed)).to_owned()
+        seen.unwrap_or(redeemed)
     };
     race(apis, |api, _| redeem(api, passport.clone(), permit.clone())).await
 }
@@ -97,17 +97,24 @@ async fn for_a_permit(apis: &[Api], gate: Gate) -> Vec<String> {
 async fn only_enough_win(
     winners: usize,
     others: &str,
-    race: impl AsyncFn(&[Api], Gate) -> Vec<String>,
+    race: impl AsyncFn(&[Api], Gate) -> Vec<Value>,
 ) {
     let service = Service::start();
-    let apis = [Api::clone(&service)];
-    let count = |results: &[String], word: &str| results.iter().filter(|one| *one == word).count();
+    // On PostgreSQL, half of the racers call a second replica.
+    let replica = crate::ON_POSTGRES.then(|| service.copy().started());
+    let apis: Vec<Api> =
+        [&service].into_iter().chain(&replica).map(|one| Api::clone(one)).collect();
+    let count =
+        |results: &[Value], word: &str| results.iter().filter(|one| gist(one) == word).count();
     for _ in 0..ROUNDS {
         let results = race(&apis, Gate::Real).await;
         assert_eq!(
             (count(&results, "allow"), count(&results, others)),
             (winners, RACERS - winners)
         );
+        let receipts: Vec<String> =
+            results.iter().map(|one| one["receipt"].as_str().unwrap().to_owned()).collect();
+        audited(&service, &receipts);
     }
     for _ in 0..ROUNDS {
         if count(&race(&apis, Gate::LookThenTake).await, "allow") > winners {

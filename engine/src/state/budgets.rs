@@ -53,7 +53,7 @@ impl Bill {
 }
 
 impl Counter {
-    fn of(link: &Link, budget: &Budget, human: Uuid) -> Self {
+    pub(super) fn of(link: &Link, budget: &Budget, human: Uuid) -> Self {
         let (owner, link) = match link.name {
             LinkName::Passport { id, .. } => (id, "passport"),
             LinkName::Ceiling => (human, "ceiling"),
@@ -143,10 +143,16 @@ impl State {
     /// The total in the window that holds `now`.
     fn spending(&self, counter: Counter, budget: &Budget, now: Time) -> Result<Spending, Refusal> {
         let stored = self.spending.get(&counter).ok_or(Refusal::NotLoaded)?;
-        Ok(match stored {
-            Some(stored) if stored.window_end.is_none_or(|end| now < end) => stored.clone(),
-            _ => Spending { amount: Amount::default(), window_end: budget.per.end(now) },
-        })
+        Ok(Spending::current(stored.as_ref(), budget, now))
+    }
+}
+
+impl Spending {
+    pub(super) fn current(latest: Option<&Self>, budget: &Budget, now: Time) -> Self {
+        match latest {
+            Some(latest) if latest.window_end.is_none_or(|end| now < end) => latest.clone(),
+            _ => Self { amount: Amount::default(), window_end: budget.per.end(now) },
+        }
     }
 }
 

@@ -10,13 +10,17 @@ use crate::{Chain, Name, Principal, Role, Scope, Terms};
 /// Something that is decided in ledger order. Ids and key hashes are made by the caller.
 #[derive(Debug)]
 pub enum Command {
-    /// The first entry of a ledger, which names its public keys.
-    Begin {
-        keys: Object,
+    /// Names the public keys from here on. A ledger starts with this.
+    Keys(Object),
+    /// These three are an operator's, who holds the data directory and acts as the system.
+    PutPrincipal(Box<Principal>),
+    PutPolicy(Option<Arc<Scope>>),
+    ResetKey {
+        id: Uuid,
+        key_hash: [u8; 32],
     },
-    /// Only the first principal is created by nobody.
     CreatePrincipal {
-        by: Option<KeyHolder>,
+        by: KeyHolder,
         principal: NewPrincipal,
     },
     UpdatePrincipal {
@@ -147,12 +151,11 @@ impl Command {
     fn needs(&self) -> Vec<Need> {
         use Need::Principal;
         match self {
-            Self::Begin { .. } => Vec::new(),
-            Self::CreatePrincipal { by, principal } => by
-                .iter()
-                .map(|by| Principal(by.id))
-                .chain([Need::Name(principal.name.clone())])
-                .collect(),
+            Self::Keys(_) | Self::PutPrincipal(_) | Self::PutPolicy(_) => Vec::new(),
+            Self::ResetKey { id, .. } => vec![Principal(*id)],
+            Self::CreatePrincipal { by, principal } => {
+                vec![Principal(by.id), Need::Name(principal.name.clone())]
+            }
             Self::UpdatePrincipal { by, id, .. }
             | Self::ReplaceKey { by, id, .. }
             | Self::Issue { by, human: id, .. } => {

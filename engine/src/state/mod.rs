@@ -7,6 +7,7 @@ mod answers;
 mod budgets;
 mod check;
 mod command;
+mod history;
 mod matching;
 mod outcomes;
 mod passports;
@@ -23,6 +24,7 @@ use uuid::Uuid;
 
 pub use self::budgets::{Balance, Counter, Spending};
 pub use self::command::{Actor, Command, Issuance, KeyHolder, Need, NewPrincipal, PrincipalPatch};
+pub use self::history::{History, PastPassport, PastPrincipal};
 pub use self::matching::{Above, Check, Enforce, Intent, Matched, Unmatched};
 pub use self::outcomes::{Artifact, Outcome};
 pub use self::record::{Applied, Change, Decided, Kind, Marks, Mode, Owner, Record, Reply};
@@ -161,9 +163,16 @@ impl State {
     pub fn apply(&mut self, command: Command, turn: Turn) -> Result<Applied, Refusal> {
         let now = turn.time;
         let applied = match command {
-            Command::Begin { keys } => {
-                Applied::recorded(Record::new(Kind::Keys, Owner::System, keys))
+            Command::Keys(keys) => Applied::recorded(Record::new(Kind::Keys, Owner::System, keys)),
+            Command::PutPrincipal(principal) => {
+                principals::changed("created", None, Principal { created_at: now, ..*principal })
             }
+            Command::PutPolicy(scope) => policy_set(Owner::SYSTEM.into(), scope),
+            Command::ResetKey { id, key_hash } => principals::changed(
+                "key_replaced",
+                None,
+                Principal { key_hash, ..self.principal(id)?.clone() },
+            ),
             Command::CreatePrincipal { by, principal } => {
                 self.create_principal(by, principal, now)?
             }
@@ -246,12 +255,7 @@ impl State {
 
     fn set_policy(&self, by: KeyHolder, scope: Option<Arc<Scope>>) -> Result<Applied, Refusal> {
         self.caller(by, Some(Role::Admin))?;
-        let details = [("by", by.id.into()), ("scope", source_of(scope.as_deref()))];
-        Ok(Applied::changed(
-            Record::new(Kind::Policy, Owner::System, details),
-            Change::Policy(scope),
-            Reply::Done,
-        ))
+        Ok(policy_set(by.id.into(), scope))
     }
 
     /// An export of one human closes that human's chain, which shows that none of it is missing.
@@ -266,6 +270,15 @@ impl State {
         details.insert("by".to_owned(), by.id.into());
         Ok(Applied::recorded(Record::new(Kind::Export, Owner::Human(owner), details)))
     }
+}
+
+fn policy_set(by: Json, scope: Option<Arc<Scope>>) -> Applied {
+    let details = [("by", by), ("scope", source_of(scope.as_deref()))];
+    Applied::changed(
+        Record::new(Kind::Policy, Owner::System, details),
+        Change::Policy(scope),
+        Reply::Done,
+    )
 }
 
 fn source_of(scope: Option<&Scope>) -> Json {

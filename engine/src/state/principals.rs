@@ -10,22 +10,18 @@ use crate::{Principal, Role};
 impl State {
     pub(super) fn create_principal(
         &self,
-        by: Option<KeyHolder>,
+        by: KeyHolder,
         new: NewPrincipal,
         now: Time,
     ) -> Result<Applied, Refusal> {
-        match by {
-            Some(by) => drop(self.caller(by, Some(Role::Admin))?),
-            None if self.active_admins.is_empty() => {}
-            None => return Err(Refusal::NeedsRole(Role::Admin)),
-        }
+        self.caller(by, Some(Role::Admin))?;
         let NewPrincipal { id, name, roles, ceiling, key_hash } = new;
         if *self.taken_names.get(&name).ok_or(Refusal::NotLoaded)? {
             return Err(Refusal::NameTaken(name));
         }
         Ok(changed(
             "created",
-            by,
+            Some(by),
             Principal { id, name, roles, disabled: false, ceiling, key_hash, created_at: now },
         ))
     }
@@ -62,13 +58,14 @@ impl State {
 }
 
 /// Each entry holds the whole principal, so the latest one alone says what it may do.
-fn changed(change: &str, by: Option<KeyHolder>, principal: Principal) -> Applied {
+pub(super) fn changed(change: &str, by: Option<KeyHolder>, principal: Principal) -> Applied {
     let details = [
         ("change", change.into()),
         ("by", by.map_or_else(|| Owner::SYSTEM.into(), |by| by.id.into())),
         ("name", principal.name.as_str().into()),
         ("roles", principal.roles.iter().map(|role| role.as_str()).collect()),
         ("disabled", principal.disabled.into()),
+        ("key_id", principal.key_id().into()),
         ("ceiling", source_of(principal.ceiling.as_deref())),
     ];
     Applied::changed(

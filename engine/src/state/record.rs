@@ -90,6 +90,8 @@ pub enum Mode {
 }
 
 impl Mode {
+    pub const ALL: [Self; 3] = [Self::Observe, Self::Redeem, Self::Repeat];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Observe => "observe",

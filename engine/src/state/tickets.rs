@@ -11,7 +11,7 @@ use crate::{ApprovalStatus, Judgement, Purpose, Question, Reason, ReasonCode, Ti
 
 /// For each passport, so that one agent cannot bury its human in questions.
 const MAX_PENDING: usize = 64;
-const PERMIT_TTL: TimeDelta = TimeDelta::seconds(60);
+pub(super) const PERMIT_TTL: TimeDelta = TimeDelta::seconds(60);
 
 impl State {
     /// The passport's open approval for this request, or else a new one.

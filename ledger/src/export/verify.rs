@@ -16,6 +16,7 @@ use crate::{Checkpoint, LogKey};
 /// Verifies an export offline. Give it every line in order, then call [`Verifier::finish`].
 pub struct Verifier {
     key: LogKey,
+    rotations: u64,
     expected_nonce: Option<String>,
     line: u64,
     digest: Sha256,
@@ -38,6 +39,10 @@ pub struct Failure {
 pub struct Summary {
     /// The name of the log.
     pub origin: String,
+    /// The key that signed the export, in the form of `log.pub`.
+    pub key: String,
+    /// How many handovers lead from the key that was given to that one.
+    pub rotations: u64,
     pub coverage: Coverage,
     /// How many entries the export holds.
     pub entries: u64,
@@ -74,7 +79,14 @@ enum Stage {
 impl Verifier {
     /// `key` must come from somewhere other than the export.
     pub fn new(key: LogKey) -> Self {
-        Self { key, expected_nonce: None, line: 0, digest: Sha256::new(), stage: Stage::Header }
+        Self {
+            key,
+            rotations: 0,
+            expected_nonce: None,
+            line: 0,
+            digest: Sha256::new(),
+            stage: Stage::Header,
+        }
     }
 
     /// Also requires the nonce that the export was asked for with, which rules out an older one.
@@ -144,13 +156,20 @@ impl Verifier {
         }
     }
 
-    fn header(&self, mut fields: Fields) -> Result<Entries, String> {
+    fn header(&mut self, mut fields: Fields) -> Result<Entries, String> {
         let format = fields.value("format")?;
         if format.as_u64() != Some(FORMAT) {
             return Err(format!(
                 "the export has format {}, and this procura reads format {FORMAT}",
                 excerpt(&format.to_string())
             ));
+        }
+        if let Some(handovers) = fields.optional("handovers") {
+            let handovers: Vec<String> = serde_json::from_str(&handovers.to_string())
+                .map_err(|_| "`handovers` is not a list of strings")?;
+            let keys = self.key.with_successors(&handovers);
+            self.rotations = keys.len() as u64 - 1;
+            keys.into_iter().for_each(|key| self.key = key);
         }
         let checkpoint = Checkpoint::open(&fields.text("checkpoint")?, &self.key)
             .map_err(|error| error.to_string())?;
@@ -195,6 +214,8 @@ impl Verifier {
         }
         Ok(Summary {
             origin: self.key.origin().to_owned(),
+            key: self.key.to_string(),
+            rotations: self.rotations,
             coverage: entries.coverage,
             entries: entries.count,
             ledger_size: entries.checkpoint.size,

@@ -16,10 +16,18 @@ pub struct Writer {
 
 impl Writer {
     /// Also returns the header. `checkpoint` is that of the tree which the export's own entry ends.
-    pub fn begin(terms: Terms, checkpoint: Checkpoint, signer: &LogSigner) -> (Self, String) {
+    pub fn begin(
+        terms: Terms,
+        checkpoint: Checkpoint,
+        signer: &LogSigner,
+        handovers: &[String],
+    ) -> (Self, String) {
         let mut header = terms.to_object();
         header.insert("format".to_owned(), FORMAT.into());
         header.insert("checkpoint".to_owned(), checkpoint.sign(signer).into());
+        if !handovers.is_empty() {
+            header.insert("handovers".to_owned(), handovers.iter().map(String::as_str).collect());
+        }
         let mut writer = Self { terms, size: checkpoint.size, digest: Sha256::new(), count: 0 };
         let line = writer.line("header", header);
         (writer, line)

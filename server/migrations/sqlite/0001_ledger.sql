@@ -1,13 +1,14 @@
 -- Times are milliseconds since 1970. Ids are 16-byte UUIDs; the system's is all zeros.
 -- Scopes, leaves and details are stored as the bytes that were hashed.
 
--- The end of the ledger. Whoever appends locks this row.
+-- The end of the ledger, and which keys are in force.
 CREATE TABLE head (
-    one   INTEGER PRIMARY KEY CHECK (one = 1),
-    size  INTEGER NOT NULL,
-    time  INTEGER NOT NULL,
-    peaks BLOB NOT NULL,
-    mac   BLOB NOT NULL
+    one        INTEGER PRIMARY KEY CHECK (one = 1),
+    size       INTEGER NOT NULL,
+    time       INTEGER NOT NULL,
+    peaks      BLOB NOT NULL,
+    generation INTEGER NOT NULL,
+    mac        BLOB NOT NULL
 ) STRICT;
 
 CREATE TABLE entries (

@@ -5,4 +5,4 @@ mod redact;
 mod token;
 
 pub(crate) use redact::Redactor;
-pub(crate) use token::PassportKey;
+pub(crate) use token::{PassportKey, TokenVerifier};

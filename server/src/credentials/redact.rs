@@ -14,12 +14,12 @@ const SIGNATURE_CHARS: usize = 86;
 
 /// Finds this service's API keys and passports in text.
 pub(crate) struct Redactor {
-    token_prefix: String,
+    token_prefixes: Vec<String>,
 }
 
 impl Redactor {
-    pub fn new(token_prefix: String) -> Self {
-        Self { token_prefix }
+    pub fn new(token_prefixes: Vec<String>) -> Self {
+        Self { token_prefixes }
     }
 
     pub fn finds_in_text(&self, text: &str) -> bool {
@@ -82,7 +82,8 @@ impl Redactor {
         let keys = text
             .match_indices(api_key::PREFIX)
             .map(|(at, prefix)| run(at + prefix.len(), KEY_CHARS, u8::is_ascii_hexdigit));
-        let signatures = text.match_indices(&self.token_prefix).filter_map(|(at, prefix)| {
+        let tokens = self.token_prefixes.iter().flat_map(|prefix| text.match_indices(prefix));
+        let signatures = tokens.filter_map(|(at, prefix)| {
             let payload = run(at + prefix.len(), usize::MAX, is_base64url);
             (text.as_bytes().get(payload.end) == Some(&b'.'))
                 .then(|| run(payload.end + 1, SIGNATURE_CHARS, is_base64url))

@@ -16,6 +16,12 @@ pub(crate) struct PassportKey {
     public: [u8; 32],
     header: Header,
     encoding: EncodingKey,
+}
+
+pub(crate) struct TokenVerifier {
+    pub public: [u8; 32],
+    /// What every token of this key starts with.
+    pub prefix: String,
     decoding: DecodingKey,
     validation: Validation,
 }
@@ -43,30 +49,12 @@ impl PassportKey {
     pub fn new(seed: &[u8; 32]) -> Result<Self> {
         let key = SigningKey::from_bytes(seed);
         let public = key.verifying_key().to_bytes();
-        let mut header = Header::new(Algorithm::EdDSA);
-        header.kid = Some(thumbprint(&public));
-        let mut validation = Validation::new(Algorithm::EdDSA);
-        validation.set_audience(&[AUDIENCE]);
-        validation.set_required_spec_claims(&["aud"]);
-        // Expiry is decided by the ledger's clock, and an expired passport's check is recorded.
-        validation.validate_exp = false;
         let encoding = EncodingKey::from_ed_der(key.to_pkcs8_der()?.as_bytes());
-        Ok(Self {
-            public,
-            header,
-            encoding,
-            decoding: DecodingKey::from_ed_der(&public),
-            validation,
-        })
+        Ok(Self { public, header: header_of(&public), encoding })
     }
 
-    pub fn public_bytes(&self) -> [u8; 32] {
+    pub fn public(&self) -> [u8; 32] {
         self.public
-    }
-
-    /// What every token of this key starts with.
-    pub fn token_prefix(&self) -> Result<String> {
-        Ok(format!("{}.", BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(&self.header)?)))
     }
 
     pub fn sign(&self, chain: &Chain, issuer: &str) -> Result<String> {
@@ -84,6 +72,19 @@ impl PassportKey {
         };
         Ok(jsonwebtoken::encode(&self.header, &claims, &self.encoding)?)
     }
+}
+
+impl TokenVerifier {
+    pub fn new(public: [u8; 32]) -> Result<Self> {
+        let mut validation = Validation::new(Algorithm::EdDSA);
+        validation.set_audience(&[AUDIENCE]);
+        validation.set_required_spec_claims(&["aud"]);
+        // Expiry is decided by the ledger's clock, and an expired passport's check is recorded.
+        validation.validate_exp = false;
+        let prefix =
+            format!("{}.", BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(&header_of(&public))?));
+        Ok(Self { public, prefix, decoding: DecodingKey::from_ed_der(&public), validation })
+    }
 
     /// The id of the passport, if the token is genuine.
     pub fn verify(&self, token: &str) -> Option<Uuid> {
@@ -95,4 +96,10 @@ impl PassportKey {
             .ok()
             .map(|data| data.claims.jti)
     }
+}
+
+fn header_of(public: &[u8; 32]) -> Header {
+    let mut header = Header::new(Algorithm::EdDSA);
+    header.kid = Some(thumbprint(public));
+    header
 }

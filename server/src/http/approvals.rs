@@ -123,7 +123,7 @@ async fn answer(
     body: &Body,
 ) -> ApiResult<Json<Approval>> {
     let reason = note("reason", body.parse::<AnswerRequest>(app)?.reason)?;
-    let ticket = tickets::by_id(&mut *app.store.read().await?, id).await?;
+    let ticket = tickets::by_id(&mut app.store.read().await?, id).await?;
     let passport = ticket.ok_or_else(|| ApiError::not_found("approval"))?.passport;
     let chain = app.chains.by_id(passport).await?.context("an approval's passport is missing")?;
     let command = Command::Answer { by: caller.key_holder(), id, chain, is_yes, reason };
@@ -161,7 +161,7 @@ async fn wait_for(
         (app.approvals_changed.subscribe(), app.is_stopping.clone());
     loop {
         let found =
-            approvals::list(&mut *app.store.read().await?, selection, app.clock.now(), window)
+            approvals::list(&mut app.store.scan().await?, selection, app.clock.now(), window)
                 .await?;
         if is_wanted(&found.items) || Instant::now() >= end || *is_stopping.borrow_and_update() {
             return Ok(found);

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::caller::Caller;
 use super::idempotency::KeyHeader;
 use super::input::Body;
-use super::{ApiError, ApiResult, App, Recorded, Shared, off_thread};
+use super::{ApiError, ApiResult, App, Recorded, Shared};
 use crate::approval_url;
 
 /// A check is stale only if the policy or ceiling changed since the last try.
@@ -80,7 +80,7 @@ async fn check_of(
     let (context, passport) = (asked.context.take(), asked.passport.take());
     // An action goes into the leaf, from which nothing can be withheld or redacted.
     let refuse = |detail: String| ApiError::new(StatusCode::BAD_REQUEST, "invalid_action", detail);
-    if app.redactor.finds_in_text(&asked.action) {
+    if app.keys().redactor.finds_in_text(&asked.action) {
         return Err(refuse("the action holds a credential; take it out".to_owned()));
     }
     let request = asked.into_engine().map_err(|error| refuse(error.to_string()))?;
@@ -139,9 +139,9 @@ async fn record(app: &App, check: Check) -> ApiResult<(Decided, u64, String)> {
     for _ in 0..MAX_TRIES {
         let matched = match unmatched.matched_quickly() {
             Ok(matched) => matched,
-            Err(large) => off_thread(|| large.matched()).await?,
+            Err(large) => app.off_thread(|| large.matched()).await?,
         };
-        let Recorded { reply, index, receipt } = app.record(Command::Check(matched)).await?;
+        let Recorded { reply, index, receipt, .. } = app.record(Command::Check(matched)).await?;
         match (reply, index.zip(receipt)) {
             (Reply::Stale(stale), _) => unmatched = *stale,
             (Reply::Decided(decided), Some((index, receipt))) => {

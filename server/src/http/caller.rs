@@ -39,7 +39,7 @@ impl FromRequestParts<Arc<App>> for Caller {
             return app.genuine_passport(credential).await.map(Self::Agent);
         }
         match principals::find(
-            &mut *app.store.read().await?,
+            &mut app.store.read().await?,
             By::KeyHash(&api_key::hash(credential)),
         )
         .await?
@@ -122,7 +122,7 @@ impl Member {
         if id.is_some() {
             return Ok(id);
         }
-        Ok(principals::find(&mut *app.store.read().await?, By::Name(reference))
+        Ok(principals::find(&mut app.store.read().await?, By::Name(reference))
             .await?
             .map(|principal| principal.id))
     }
@@ -142,7 +142,11 @@ impl Member {
 
 impl App {
     pub(super) async fn genuine_passport(&self, token: &str) -> ApiResult<Arc<Chain>> {
-        let chain = self.chains.by_token(token, &self.keys.passport).await?;
+        let mut keys = self.keys();
+        if token.starts_with("eyJ") && keys.verifier_of(token).is_none() {
+            keys = self.newest_keys().await?;
+        }
+        let chain = self.chains.by_token(token, &keys).await?;
         chain.ok_or_else(|| {
             self.unauthenticated(
                 "this is not a passport or API key of this service; check that it was copied whole",

@@ -25,7 +25,7 @@ pub(super) async fn list_entries(
     let window = paging::window(query.cursor.as_deref(), query.limit)?;
     let filter = permitted_filter(&app, &caller, (&query).into()).await?;
     let selection = Selection { filter: &filter, with_system: false, end: u64::MAX };
-    let slice = entries::list(&mut *app.store.read().await?, &selection, window).await?;
+    let slice = entries::list(&mut app.store.scan().await?, &selection, window).await?;
     paging::page(slice, |stored| {
         Ok(RecordedEntry { entry: entry_of(&stored)?, details: stored.details, receipt: None })
     })
@@ -99,13 +99,13 @@ impl App {
     pub(super) async fn receipt_for(&self, stored: &Stored) -> ApiResult<String> {
         // Without the proof, a row forged in the database would get the log's signature.
         self.published.prove(stored).await?;
-        Ok(self.keys.log.receipt(&stored.leaf))
+        Ok(self.keys().log.receipt(&stored.leaf))
     }
 }
 
 async fn readable(app: &App, caller: &Member, index: &Segment) -> ApiResult<(Stored, Entry)> {
     let index = index.parse("an entry's index")?;
-    let stored = entries::by_index(&mut *app.store.read().await?, index)
+    let stored = entries::by_index(&mut app.store.read().await?, index)
         .await?
         .ok_or_else(|| ApiError::not_found("entry"))?;
     let entry = entry_of(&stored)?;

@@ -15,19 +15,26 @@ pub(super) type ApiResult<T> = Result<T, ApiError>;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.detail)]
-pub(super) struct ApiError(pub Box<Problem>);
+pub(super) struct ApiError(pub Box<Problem>, Option<Cause>);
+
+/// Why the service itself failed. It goes to the log alone, since it may name paths or rows.
+#[derive(Clone, Debug)]
+pub(super) struct Cause(pub String);
 
 impl ApiError {
     pub fn new(status: StatusCode, code: &str, detail: impl Into<String>) -> Self {
-        Self(Box::new(Problem {
-            type_uri: format!("urn:procura:problem:{code}"),
-            title: status.canonical_reason().unwrap_or_default().to_owned(),
-            status: status.as_u16(),
-            code: code.to_owned(),
-            detail: detail.into(),
-            place: None,
-            example: None,
-        }))
+        Self(
+            Box::new(Problem {
+                type_uri: format!("urn:procura:problem:{code}"),
+                title: status.canonical_reason().unwrap_or_default().to_owned(),
+                status: status.as_u16(),
+                code: code.to_owned(),
+                detail: detail.into(),
+                place: None,
+                example: None,
+            }),
+            None,
+        )
     }
 
     /// A body that is JSON, but not what the route takes.
@@ -52,6 +59,10 @@ impl ApiError {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail)
     }
 
+    pub fn overloaded() -> Self {
+        Self::unavailable("the service is overloaded and did nothing; try again")
+    }
+
     /// The sequencer answered a command with the outcome of another kind.
     pub fn unexpected_outcome() -> Self {
         anyhow::anyhow!("a command's outcome does not fit the command").into()
@@ -64,6 +75,7 @@ impl IntoResponse for ApiError {
             StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let mut response =
             (status, [(header::CONTENT_TYPE, PROBLEM_JSON)], Json(self.0)).into_response();
+        self.1.map(|cause| response.extensions_mut().insert(cause));
         let advice = match status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
@@ -78,13 +90,11 @@ impl IntoResponse for ApiError {
     }
 }
 
-/// The service's own fault. The cause goes to its log, since it may name paths or rows.
 impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
-        tracing::error!("a request failed: {error:#}");
-        Self::unavailable(
-            "the service cannot read its ledger; try again, and see its log if this goes on",
-        )
+        let detail =
+            "the service cannot read its ledger; try again, and see its log if this goes on";
+        Self(Self::unavailable(detail).0, Some(Cause(format!("{error:#}"))))
     }
 }
 
@@ -92,9 +102,7 @@ impl From<SubmitError> for ApiError {
     fn from(error: SubmitError) -> Self {
         match error {
             SubmitError::Refused(refusal) => refusal.into(),
-            SubmitError::Busy => {
-                Self::unavailable("the service is overloaded and did nothing; try again")
-            }
+            SubmitError::Busy => Self::overloaded(),
             SubmitError::Unknown => Self::unavailable(
                 "the entry could not be confirmed as stored, so nothing is allowed; try again",
             ),

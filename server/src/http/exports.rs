@@ -15,6 +15,7 @@ use super::caller::Member;
 use super::entries::permitted_filter;
 use super::input::{Body, note};
 use super::{ApiError, ApiResult, App, Shared};
+use crate::keys::Keys;
 use crate::publisher::Published;
 use crate::store::Window;
 use crate::store::entries::{self, Selection};
@@ -48,9 +49,11 @@ pub(super) async fn export(
     let checkpoint = app.published.checkpoint_at(size).await?;
 
     let coverage = terms.coverage();
-    let (writer, header_line) = Writer::begin(terms, checkpoint, &app.keys.log);
+    let (writer, header_line) =
+        Writer::begin(terms, checkpoint, &recorded.keys.log, &recorded.keys.handovers);
     let export = Export {
         app,
+        keys: recorded.keys,
         writer,
         filter,
         coverage,
@@ -72,6 +75,7 @@ pub(super) async fn export(
 /// keeps nobody waiting.
 struct Export {
     app: Arc<App>,
+    keys: Arc<Keys>,
     writer: Writer,
     filter: Filter,
     coverage: Coverage,
@@ -84,7 +88,7 @@ struct Export {
 
 impl Export {
     async fn next_chunk(mut self) -> anyhow::Result<(String, Option<Self>)> {
-        let mut db = self.app.store.read().await?;
+        let mut db = self.app.store.scan().await?;
         let selection = Selection {
             filter: &self.filter,
             with_system: self.coverage == Coverage::OneHuman,
@@ -125,6 +129,6 @@ impl Export {
         }
         let is_intact = self.coverage != Coverage::Full || self.tree.root() == self.checkpoint.root;
         ensure!(is_intact, "entries in the database were edited; restore it");
-        Ok((chunk + &self.writer.manifest(&self.app.keys.log), None))
+        Ok((chunk + &self.writer.manifest(&self.keys.log), None))
     }
 }

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::{ApiError, ApiResult, App};
 
-const MAX_BODY_BYTES: usize = 1 << 20;
+pub(super) const MAX_BODY_BYTES: usize = 1 << 20;
 /// Many clients cannot read an answer until they have sent everything, so this much is let
 /// through and dropped for them to see the 413.
 const MAX_DISCARDED_BYTES: usize = 16 << 20;
@@ -23,10 +23,23 @@ const MAX_MESSAGE_CHARS: usize = 600;
 /// A body of at most 1 MiB. Handlers parse it after they have checked the caller's role.
 pub(super) struct Body(Vec<u8>);
 
-impl<S: Sync> FromRequest<S> for Body {
+impl FromRequest<Arc<App>> for Body {
     type Rejection = ApiError;
 
-    async fn from_request(request: Request, _state: &S) -> ApiResult<Self> {
+    async fn from_request(request: Request, app: &Arc<App>) -> ApiResult<Self> {
+        let too_slow = |_| {
+            ApiError::new(
+                StatusCode::REQUEST_TIMEOUT,
+                "too_slow",
+                "the body took too long to arrive; send it again",
+            )
+        };
+        tokio::time::timeout(app.client_timeout, Self::read(request)).await.map_err(too_slow)?
+    }
+}
+
+impl Body {
+    async fn read(request: Request) -> ApiResult<Self> {
         let too_large = || {
             ApiError::new(
                 StatusCode::PAYLOAD_TOO_LARGE,
@@ -59,12 +72,10 @@ impl<S: Sync> FromRequest<S> for Body {
         }
         if received > MAX_BODY_BYTES { Err(too_large()) } else { Ok(Self(bytes)) }
     }
-}
 
-impl Body {
     /// For a body whose text will be stored as it is, and so must hold no credential.
     pub fn parse<T: DeserializeOwned>(&self, app: &App) -> ApiResult<T> {
-        if app.redactor.finds_in(&self.strict()?) {
+        if app.keys().redactor.finds_in(&self.strict()?) {
             return Err(ApiError::invalid(
                 "the body holds an API key or a passport, which is never stored; take it out",
             ));

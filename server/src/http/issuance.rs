@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::caller::{Caller, unknown_principal};
 use super::idempotency::KeyHeader;
 use super::input::{Body, note};
-use super::{ApiError, ApiResult, App, Recorded, Shared, off_thread};
+use super::{ApiError, ApiResult, App, Recorded, Shared};
 use crate::store::entries;
 
 const TOO_WIDE: &str = "scope_too_wide";
@@ -47,12 +47,13 @@ pub(super) async fn issue_passport(
         Terms::new(agent, purpose, Scope::parse(source)?, asked.ttl_seconds, asked.max_depth)?;
 
     let parent = if let Caller::Agent(parent) = &caller { Some(parent.clone()) } else { None };
-    let (widenings, terms) = off_thread(move || {
-        let earlier =
-            [above.links(), parent.as_deref().map(Chain::links).unwrap_or_default()].concat();
-        (find_widenings(terms.scope(), &earlier), terms)
-    })
-    .await?;
+    let (widenings, terms) = app
+        .off_thread(move || {
+            let earlier =
+                [above.links(), parent.as_deref().map(Chain::links).unwrap_or_default()].concat();
+            (find_widenings(terms.scope(), &earlier), terms)
+        })
+        .await?;
     let warnings: Vec<Warning> = widenings.into_iter().map(warning).collect();
     if let Some(first) = warnings.first().filter(|_| !asked.intersect && asked.preset.is_none()) {
         let detail = format!(
@@ -73,7 +74,7 @@ pub(super) async fn issue_passport(
     let passport = chain.holder();
     let issued = IssuedPassport {
         id: passport.id,
-        token: app.keys.passport.sign(&chain, &app.public_url)?,
+        token: app.keys().passport.sign(&chain, &app.public_url)?,
         human,
         agent: passport.agent.to_string(),
         parent: passport.parent,
@@ -89,12 +90,12 @@ pub(super) async fn issue_passport(
 
 /// The passport with the index and receipt of its entry, and whether it was made before.
 async fn issue(app: &App, command: Command) -> ApiResult<(Arc<Chain>, u64, String, bool)> {
-    let Recorded { reply, index, receipt } = app.record(command).await?;
+    let Recorded { reply, index, receipt, .. } = app.record(command).await?;
     match (reply, index.zip(receipt)) {
         (Reply::Issued(chain), Some((index, receipt))) => Ok((chain, index, receipt, false)),
         (Reply::IssuedBefore { id, index }, _) => {
             let chain = app.chains.by_id(id).await?.context("an issued passport is missing")?;
-            let stored = entries::by_index(&mut *app.store.read().await?, index).await?;
+            let stored = entries::by_index(&mut app.store.read().await?, index).await?;
             let receipt =
                 app.receipt_for(&stored.context("an issuance's entry is missing")?).await?;
             Ok((chain, index, receipt, true))

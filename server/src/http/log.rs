@@ -5,7 +5,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use procura_api::ConsistencyProof;
+use procura_api::{ConsistencyProof, LogKeys};
 use procura_engine::Role;
 use procura_ledger::Hash;
 use procura_ledger::tree::{TILE_WIDTH, TilePath};
@@ -26,6 +26,14 @@ pub(super) async fn get_checkpoint(State(app): Shared) -> String {
     app.published.latest().note.to_string()
 }
 
+/// The log's key, and its rotations
+#[utoipa::path(get, path = "/log/keys", tag = "Log", security(()),
+    responses((status = 200, description = "The key and the handovers", body = LogKeys)))]
+pub(super) async fn get_keys(State(app): Shared) -> ApiResult<Json<LogKeys>> {
+    let keys = app.newest_keys().await?;
+    Ok(Json(LogKeys { key: keys.log.public().to_string(), handovers: keys.handovers.clone() }))
+}
+
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -44,7 +52,7 @@ pub(super) async fn get_consistency(
     State(app): Shared,
     Params(Sizes { from, to }): Params<Sizes>,
 ) -> ApiResult<Json<ConsistencyProof>> {
-    let latest = app.published.latest().checkpoint.size;
+    let latest = app.published.size_reaching(to.unwrap_or(from)).await?;
     let to = to.unwrap_or(latest);
     if from == 0 || from > to || to > latest {
         return Err(ApiError::bad_parameter(format!(
@@ -75,7 +83,9 @@ pub(super) async fn get_tile(
             .await?
             .require(Role::Auditor)?;
     }
-    if !tile.exists_in(app.published.latest().checkpoint.size) {
+    let hashes = tile.id.index.saturating_mul(TILE_WIDTH).saturating_add(tile.width);
+    let size = hashes.saturating_mul(TILE_WIDTH.saturating_pow(tile.id.level));
+    if !tile.exists_in(app.published.size_reaching(size).await?) {
         return Err(missing());
     }
     let mut db = app.store.read().await?;

@@ -10,8 +10,10 @@ mod idempotency;
 mod input;
 mod issuance;
 mod log;
+mod observe;
 mod openapi;
 mod outcomes;
+mod overload;
 mod paging;
 mod passports;
 mod policy;
@@ -20,12 +22,12 @@ mod rate_limit;
 mod status;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::{HeaderValue, Method, StatusCode, header};
-use axum::middleware::map_response;
-use axum::response::Response;
+use axum::http::{Method, StatusCode};
+use axum::middleware::from_fn_with_state;
 use chrono::TimeDelta;
 use procura_engine::state::{Above, Command, Need, Reply};
 use quick_cache::sync::Cache;
@@ -35,28 +37,30 @@ use utoipa_axum::routes;
 use uuid::Uuid;
 
 use self::error::{ApiError, ApiResult};
+pub(crate) use self::overload::{Capacity, Overflow};
 pub(crate) use self::rate_limit::RateLimit;
 use crate::chains::Chains;
 use crate::clock::Clock;
-use crate::credentials::Redactor;
 use crate::keys::Keys;
+use crate::ledger::Ledger;
 use crate::metrics::Metrics;
 use crate::publisher::Published;
-use crate::sequencer::Sequencer;
+use crate::sequencer::{Committed, Sequencer};
 use crate::store::{self, Store};
 
 /// What every handler shares.
 pub(crate) struct App {
     pub store: Store,
-    pub keys: Arc<Keys>,
-    pub redactor: Arc<Redactor>,
+    pub ledger: Arc<Ledger>,
+    pub capacity: Capacity,
+    pub client_timeout: Duration,
     pub chains: Chains,
     /// The policy and ceiling that each human's last check met. Only a guess: the sequencer compares.
     pub last_above: Cache<Uuid, Above>,
     pub sequencer: Sequencer,
     pub published: Published,
     pub rate_limit: RateLimit,
-    pub metrics: Metrics,
+    pub metrics: Arc<Metrics>,
     pub public_url: String,
     pub clock: Clock,
     pub approval_ttl: TimeDelta,
@@ -73,15 +77,24 @@ struct Recorded {
     reply: Reply,
     index: Option<u64>,
     receipt: Option<String>,
+    keys: Arc<Keys>,
 }
 
 impl App {
     /// The receipt is signed here and not in the sequencer, so that all cores share the work.
     async fn record(&self, command: Command) -> ApiResult<Recorded> {
-        let committed = self.sequencer.submit(command).await?;
-        let (index, receipt) =
-            committed.entry.map(|(index, leaf)| (index, self.keys.log.receipt(&leaf))).unzip();
-        Ok(Recorded { reply: committed.reply, index, receipt })
+        let Committed { entry, reply, keys } = self.sequencer.submit(command).await?;
+        let (index, receipt) = entry.map(|(index, leaf)| (index, keys.log.receipt(&leaf))).unzip();
+        Ok(Recorded { reply, index, receipt, keys })
+    }
+
+    fn keys(&self) -> Arc<Keys> {
+        self.ledger.keyring.current()
+    }
+
+    /// [`App::keys`] after a look at the ledger, for what another replica may just have signed.
+    async fn newest_keys(&self) -> ApiResult<Arc<Keys>> {
+        Ok(self.ledger.keyring.head(&mut self.store.read().await?).await?.1)
     }
 
     /// The committed state, for reads and early refusals. Only the sequencer's own is final.
@@ -116,6 +129,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .routes(routes!(exports::export))
         .routes(routes!(log::get_checkpoint))
         .routes(routes!(log::get_consistency))
+        .routes(routes!(log::get_keys))
         .routes(routes!(log::get_tile))
         .routes(routes!(status::health))
         .routes(routes!(status::readiness))
@@ -136,19 +150,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
                 format!("this route does not take {method}; the Allow header says what it takes");
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", detail)
         })
-        .layer(map_response(guard_headers))
+        .layer(from_fn_with_state(app.clone(), overload::admit))
+        .layer(from_fn_with_state(app.clone(), observe::observe))
         .with_state(app)
-}
-
-/// Runs long work where it holds up nobody's connection.
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> ApiResult<T> {
-    Ok(tokio::task::spawn_blocking(work).await.map_err(anyhow::Error::from)?)
-}
-
-/// Answers hold credentials and users' text, so none is cached or taken for a page by default.
-async fn guard_headers(mut response: Response) -> Response {
-    let headers = response.headers_mut();
-    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    response
 }

@@ -59,7 +59,7 @@ pub(super) async fn report_outcome(
 
 /// The entry, and the service that made it if one did.
 async fn check_at(app: &App, index: u64) -> ApiResult<(Entry, Option<Uuid>)> {
-    let stored = entries::by_index(&mut *app.store.read().await?, index).await?;
+    let stored = entries::by_index(&mut app.store.read().await?, index).await?;
     let stored = stored.ok_or_else(|| ApiError::not_found("check"))?;
     let service = stored.details.get("by").and_then(|by| by.as_str()?.parse().ok());
     Ok((Entry::from_leaf(&stored.leaf).map_err(anyhow::Error::from)?, service))

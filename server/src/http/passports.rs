@@ -44,7 +44,7 @@ pub(super) async fn list_passports(
         }
     }
     let slice =
-        store::passports::list(&mut *app.store.read().await?, selection, app.clock.now(), window)
+        store::passports::list(&mut app.store.scan().await?, selection, app.clock.now(), window)
             .await?;
     paging::page(slice, Ok).map(Json)
 }
@@ -65,7 +65,7 @@ pub(super) async fn get_passport(
     };
     let selection = Selection { id: Some(chain.holder().id), ..Selection::default() };
     let mut found = store::passports::list(
-        &mut *app.store.read().await?,
+        &mut app.store.read().await?,
         selection,
         app.clock.now(),
         Window { start: 0, limit: 1 },
@@ -104,8 +104,7 @@ pub(super) async fn revoke_passport(
     let id = target.holder().id;
     let Recorded { index, receipt, .. } =
         app.record(Command::Revoke { by: caller.actor(), target, reason }).await?;
-    let descendants =
-        store::passports::count_descendants(&mut *app.store.read().await?, id).await?;
+    let descendants = store::passports::count_descendants(&mut app.store.read().await?, id).await?;
     Ok(Json(Revocation { id, status: PassportStatus::Revoked, descendants, index, receipt }))
 }
 

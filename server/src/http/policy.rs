@@ -16,7 +16,7 @@ use crate::store;
     responses((status = 200, description = "The policy", body = Policy)))]
 pub(super) async fn get_policy(State(app): Shared, caller: Member) -> ApiResult<Json<Policy>> {
     caller.require(Role::Auditor)?;
-    let scope = store::state::policy(&mut *app.store.read().await?).await?;
+    let scope = store::state::policy(&mut app.store.read().await?).await?;
     Ok(Json(Policy {
         scope: scope.map(|scope| scope.source().clone()),
         index: None,

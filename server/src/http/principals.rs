@@ -33,7 +33,7 @@ pub(super) async fn create_principal(
         ceiling: optional_scope(ceiling)?,
         key_hash: api_key::hash(&key),
     };
-    let command = Command::CreatePrincipal { by: Some(caller.key_holder()), principal };
+    let command = Command::CreatePrincipal { by: caller.key_holder(), principal };
     Ok((StatusCode::CREATED, change(&app, command, Some(key)).await?))
 }
 
@@ -49,7 +49,7 @@ pub(super) async fn list_principals(
 ) -> ApiResult<Json<Page<Principal>>> {
     caller.require(Role::Auditor)?;
     let window = paging::window(query.cursor.as_deref(), query.limit)?;
-    let slice = principals::list(&mut *app.store.read().await?, window).await?;
+    let slice = principals::list(&mut app.store.read().await?, window).await?;
     paging::page(slice, |principal| Ok(view(principal))).map(Json)
 }
 
@@ -65,7 +65,7 @@ pub(super) async fn get_principal(
     reference: Segment,
 ) -> ApiResult<Json<Principal>> {
     let id = identify(&app, &caller, &reference, Role::Auditor).await?;
-    let principal = principals::find(&mut *app.store.read().await?, By::Id(id)).await?;
+    let principal = principals::find(&mut app.store.read().await?, By::Id(id)).await?;
     principal.map(view).map(Json).ok_or_else(|| ApiError::not_found("principal"))
 }
 
@@ -133,7 +133,7 @@ async fn change(
     command: Command,
     api_key: Option<String>,
 ) -> ApiResult<Json<Principal>> {
-    let Recorded { reply, index, receipt } = app.record(command).await?;
+    let Recorded { reply, index, receipt, .. } = app.record(command).await?;
     let Reply::Principal(principal) = reply else {
         return Err(ApiError::unexpected_outcome());
     };

@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 
-use super::{ApiError, ApiResult, Shared};
+use super::{ApiError, ApiResult, App, Shared};
 
 /// Whether the process is alive
 #[utoipa::path(get, path = "/healthz", tag = "Service", security(()),
@@ -16,22 +16,34 @@ pub(super) async fn health() -> &'static str {
 
 /// Whether it can record
 ///
-/// 503 while commits or checkpoints are failing.
+/// 503 while commits or checkpoints are failing or stuck, and once it is stopping.
 #[utoipa::path(get, path = "/readyz", tag = "Service", security(()),
     responses((status = 200, description = "It can", body = String, content_type = "text/plain")))]
 pub(super) async fn readiness(State(app): Shared) -> ApiResult<&'static str> {
-    match (app.sequencer.is_healthy(), app.published.is_healthy()) {
-        (true, true) => Ok("ready\n"),
-        (false, _) => Err(ApiError::unavailable("commits are failing; see the service's log")),
-        (_, false) => Err(ApiError::unavailable("checkpoints have stopped; see the service's log")),
-    }
+    unready(&app).map_or(Ok("ready\n"), |cause| Err(ApiError::unavailable(cause)))
+}
+
+fn unready(app: &App) -> Option<&'static str> {
+    let causes = [
+        (*app.is_stopping.borrow(), "the service is stopping"),
+        (!app.sequencer.is_healthy(), "commits are failing; see the service's log"),
+        (!app.published.is_healthy(), "checkpoints have stopped; see the service's log"),
+    ];
+    causes.into_iter().find_map(|(applies, cause)| applies.then_some(cause))
 }
 
 /// Metrics for Prometheus
 #[utoipa::path(get, path = "/metrics", tag = "Service", security(()),
     responses((status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text")))]
 pub(super) async fn metrics(State(app): Shared) -> ApiResult<impl IntoResponse> {
-    app.metrics.checkpoint_size.set(app.published.latest().checkpoint.size.cast_signed());
+    let (metrics, latest) = (&app.metrics, app.published.latest());
+    metrics.checkpoint_size.set(latest.checkpoint.size.cast_signed());
+    metrics.checkpoint_age.set(latest.looked_at.elapsed().as_secs_f64());
+    metrics.clock_lead.set(app.clock.lead().as_seconds_f64());
+    metrics.ready.set(unready(&app).is_none().into());
+    for (queue, waiting) in app.sequencer.waiting() {
+        metrics.queue.get_or_create(&[("queue", queue)]).set(waiting as i64);
+    }
     let text = app.metrics.render().map_err(anyhow::Error::from)?;
     Ok((
         [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
@@ -43,5 +55,5 @@ pub(super) async fn metrics(State(app): Shared) -> ApiResult<impl IntoResponse> 
 #[utoipa::path(get, path = "/.well-known/jwks.json", tag = "Service", security(()),
     responses((status = 200, description = "A JSON Web Key Set", body = Object)))]
 pub(super) async fn jwks(State(app): Shared) -> impl IntoResponse {
-    Json(app.keys.jwks())
+    Json(app.newest_keys().await.unwrap_or_else(|_| app.keys()).jwks())
 }

@@ -1,7 +1,7 @@
 //! Reading the published tree. Whatever is returned has been checked against a signed root.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use procura_ledger::tree::{
@@ -22,6 +22,8 @@ pub(crate) struct Signed {
     pub note: Arc<str>,
     /// Whether the last try at a newer one failed.
     pub is_stalled: bool,
+    /// When it was last known to cover the whole ledger.
+    pub looked_at: Instant,
 }
 
 pub(crate) struct Published {
@@ -40,7 +42,22 @@ impl Published {
     }
 
     pub fn is_healthy(&self) -> bool {
-        self.latest.has_changed().is_ok() && !self.latest.borrow().is_stalled
+        let latest = self.latest();
+        !latest.is_stalled && latest.looked_at.elapsed() < PATIENCE
+    }
+
+    /// The size of the latest checkpoint, which is first made to reach `size` if the ledger does.
+    /// Another replica may have published further than this one.
+    pub async fn size_reaching(&self, size: u64) -> Result<u64> {
+        let latest = self.latest().checkpoint.size;
+        if size <= latest {
+            return Ok(latest);
+        }
+        let claimed = store::head::load(&mut self.store.read().await?).await?;
+        match claimed.is_some_and(|claimed| size <= claimed.head.frontier.size()) {
+            true => Ok(self.covering(size).await?.checkpoint.size),
+            false => Ok(latest),
+        }
     }
 
     /// Proves a committed entry, and its details, to be in the log.
@@ -84,7 +101,7 @@ impl Published {
         let mut spans = consistency_spans(size, new.size).context("the sizes are out of order")?;
         spans.push(0..size);
         let mut proof =
-            store::tiles::hashes(&mut *self.store.read().await?, &mut Tiles::default(), &spans)
+            store::tiles::hashes(&mut self.store.read().await?, &mut Tiles::default(), &spans)
                 .await?;
         let root = proof.pop().unwrap_or_default();
         ensure!(

@@ -4,27 +4,20 @@ use std::collections::hash_map::Entry as Slot;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use procura_engine::state::{Applied, Command, Owner, Record, Refusal, Reply, State, Turn};
 use procura_engine::time::Time;
-use procura_ledger::{Sealed, Secret, Tip};
+use procura_ledger::{Hash, Sealed, Secret, Tip};
 use uuid::Uuid;
 
-use crate::clock::Clock;
-use crate::credentials::Redactor;
+use crate::damage::Damage;
 use crate::keys::Keys;
-use crate::store::{self, Connection, Store};
+use crate::ledger::Ledger;
+use crate::store::{self, Connection};
 
 const MAX_REMEMBERED_ROWS: usize = 200_000;
 /// An entry adds at most two rows that expire, so sweeping this often keeps up with any load.
 const ENTRIES_BETWEEN_SWEEPS: u64 = 256;
-
-pub(crate) struct Committer {
-    pub store: Store,
-    pub keys: Arc<Keys>,
-    pub redactor: Arc<Redactor>,
-    pub clock: Clock,
-}
 
 /// Mutable rows, valid only while the ledger's head is the one in `tip`.
 pub(crate) struct Memory {
@@ -33,33 +26,63 @@ pub(crate) struct Memory {
 }
 
 /// A command whose entry, if it has one, is durable.
-#[derive(Debug)]
 pub(crate) struct Committed {
     /// The entry's index and leaf.
     pub entry: Option<(u64, Vec<u8>)>,
     pub reply: Reply,
+    /// Those in force at its place in the ledger.
+    pub keys: Arc<Keys>,
 }
 
-impl Committer {
-    /// Decides `commands` in order and stores their entries and changes in one transaction.
-    pub async fn commit(
+impl Ledger {
+    /// Commits an operator's commands, past any queue. Returns the index of the last entry.
+    pub async fn record_all(
+        &self,
+        commands: Vec<Command>,
+        successor: Option<&Keys>,
+    ) -> Result<u64> {
+        let (memory, answers) = self.commit(None, commands, successor).await?;
+        answers.into_iter().try_for_each(|answer| answer.map(drop))?;
+        Ok(memory.tip.head.frontier.size().saturating_sub(1))
+    }
+
+    /// Decides `commands` in order and stores their entries and changes in one transaction. With
+    /// a `successor`, that transaction also puts those keys in force.
+    pub(super) async fn commit(
         &self,
         memory: Option<Memory>,
         commands: Vec<Command>,
+        successor: Option<&Keys>,
     ) -> Result<(Memory, Vec<Result<Committed, Refusal>>)> {
+        self.alarm.require_quiet()?;
         // From here until the commit, no other writer runs. A crash leaves nothing behind.
         let mut db = self.store.write().await?;
-        let head = store::head::current(&mut db, &self.keys).await?;
+        let seen = self.newest_seen();
+        let (head, keys) = self.keyring.head(&mut db).await?;
+        ensure!(seen.is_none_or(|(index, _)| index < head.frontier.size()), Damage::RolledBack);
+        ensure!(
+            successor.is_none_or(|next| next.generation == keys.generation + 1),
+            "someone else has just rotated the keys"
+        );
         let Memory { mut state, mut tip } = match memory {
             Some(memory)
                 if memory.tip.head == head && memory.state.rows() < MAX_REMEMBERED_ROWS =>
             {
                 memory
             }
-            _ => Memory {
-                state: store::state::open(&mut db).await?,
-                tip: Tip { head, chains: HashMap::new() },
-            },
+            _ => {
+                if let Some((index, hash)) = seen {
+                    // Each leaf holds a random id, so a ledger that regrew has another one here.
+                    ensure!(
+                        store::entries::leaf_hashes(&mut db, index..index + 1).await? == [hash],
+                        Damage::RolledBack
+                    );
+                }
+                Memory {
+                    state: store::state::open(&mut db).await?,
+                    tip: Tip { head, chains: HashMap::new() },
+                }
+            }
         };
         let (now, start) = (self.clock.stamp(tip.head.time), tip.head.frontier.size());
 
@@ -79,16 +102,17 @@ impl Committer {
                 }
             };
             let mut entry = None;
-            if let Some(record) = record {
+            if let Some(mut record) = record {
+                keys.redactor.scrub(&mut record.details);
                 owners.insert(record.owner);
-                let sealed = self.seal(&mut db, &mut tip, record, now).await?;
+                let sealed = seal(&mut db, &mut tip, record, now).await?;
                 for change in &changes {
                     store::state::save(&mut db, change, &sealed.entry).await?;
                 }
                 entry = Some((sealed.entry.index, sealed.leaf.clone()));
                 entries.push(sealed);
             }
-            answers.push(Ok(Committed { entry, reply }));
+            answers.push(Ok(Committed { entry, reply, keys: keys.clone() }));
         }
 
         let chains: Vec<_> = owners
@@ -100,27 +124,23 @@ impl Committer {
         }
         store::entries::insert(&mut db, &entries).await?;
         store::head::save_chains(&mut db, &chains).await?;
-        store::head::save(&mut db, &tip.head, &self.keys).await?;
+        store::head::save(&mut db, &tip.head, successor.unwrap_or(&keys)).await?;
         // A crash or an error here leaves the whole batch stored or none of it. Nobody has been
         // answered, so either is safe, as long as this memory is not used again.
         db.commit().await?;
+        if let Some(last) = entries.last() {
+            self.note_seen(last.entry.index, Hash::leaf(&last.leaf));
+        }
         Ok((Memory { state, tip }, answers))
     }
+}
 
-    async fn seal(
-        &self,
-        db: &mut Connection,
-        tip: &mut Tip,
-        mut record: Record,
-        now: Time,
-    ) -> Result<Sealed> {
-        for owner in [record.owner, Owner::System] {
-            if let Slot::Vacant(slot) = tip.chains.entry(owner) {
-                slot.insert(store::head::chain(db, owner).await?);
-            }
+async fn seal(db: &mut Connection, tip: &mut Tip, record: Record, now: Time) -> Result<Sealed> {
+    for owner in [record.owner, Owner::System] {
+        if let Slot::Vacant(slot) = tip.chains.entry(owner) {
+            slot.insert(store::head::chain(db, owner).await?);
         }
-        self.redactor.scrub(&mut record.details);
-        let id: Uuid = uuid::Builder::from_random_bytes(rand::random()).into_uuid();
-        tip.append(record, now, id, Secret(rand::random())).context("an entry could not be sealed")
     }
+    let id: Uuid = uuid::Builder::from_random_bytes(rand::random()).into_uuid();
+    tip.append(record, now, id, Secret(rand::random())).context("an entry could not be sealed")
 }

@@ -5,15 +5,22 @@ mod commit;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use procura_engine::state::{Command, Refusal};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
-pub(crate) use self::commit::{Committed, Committer};
+pub(crate) use self::commit::Committed;
+use crate::ledger::Ledger;
+use crate::metrics::Metrics;
 
 const QUEUE: usize = 4096;
 const BATCH: usize = 512;
+const PATIENCE: Duration = Duration::from_secs(20);
+/// A commit that takes longer is taken for stuck.
+const SLOW_COMMIT: Duration = Duration::from_secs(3);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 
 #[derive(Debug)]
 pub(crate) enum SubmitError {
@@ -38,11 +45,12 @@ pub(crate) struct Sequencer {
 
 impl Sequencer {
     /// The task ends once the sequencer is dropped and its queues are empty.
-    pub fn spawn(committer: Committer) -> (Self, JoinHandle<()>) {
+    pub fn spawn(ledger: Arc<Ledger>, metrics: Arc<Metrics>) -> (Self, JoinHandle<()>) {
         let (routine, routine_jobs) = mpsc::channel(QUEUE);
         let (urgent, urgent_jobs) = mpsc::channel(QUEUE);
         let is_failing = Arc::new(AtomicBool::new(false));
-        let task = tokio::spawn(run(committer, urgent_jobs, routine_jobs, is_failing.clone()));
+        let task =
+            tokio::spawn(run(ledger, metrics, urgent_jobs, routine_jobs, is_failing.clone()));
         (Self { routine, urgent, is_failing }, task)
     }
 
@@ -51,7 +59,13 @@ impl Sequencer {
         let queue = if command.is_urgent() { &self.urgent } else { &self.routine };
         let (reply, answer) = oneshot::channel();
         queue.try_send(Job { command, reply }).map_err(|_| SubmitError::Busy)?;
-        answer.await.map_err(|_| SubmitError::Unknown)?.map_err(SubmitError::Refused)
+        let answer = tokio::time::timeout(PATIENCE, answer).await.ok().and_then(Result::ok);
+        answer.ok_or(SubmitError::Unknown)?.map_err(SubmitError::Refused)
+    }
+
+    /// How many commands wait in each queue.
+    pub fn waiting(&self) -> [(&'static str, usize); 2] {
+        [("routine", QUEUE - self.routine.capacity()), ("urgent", QUEUE - self.urgent.capacity())]
     }
 
     pub fn is_healthy(&self) -> bool {
@@ -60,7 +74,8 @@ impl Sequencer {
 }
 
 async fn run(
-    committer: Committer,
+    ledger: Arc<Ledger>,
+    metrics: Arc<Metrics>,
     mut urgent: mpsc::Receiver<Job>,
     mut routine: mpsc::Receiver<Job>,
     is_failing: Arc<AtomicBool>,
@@ -68,7 +83,7 @@ async fn run(
     let mut memory = None;
     loop {
         let mut jobs = Vec::new();
-        let retry = tokio::time::sleep(std::time::Duration::from_secs(1));
+        let retry = tokio::time::sleep(PAUSE_AFTER_FAILURE);
         tokio::select! {
             biased;
             Some(job) = urgent.recv() => jobs.push(job),
@@ -85,7 +100,16 @@ async fn run(
         let (commands, replies): (Vec<_>, Vec<_>) =
             jobs.into_iter().map(|job| (job.command, job.reply)).unzip();
         // Only a successful commit gives the memory back, so after a failure it is read anew.
-        let result = committer.commit(memory.take(), commands).await;
+        let (start, mut commit) =
+            (Instant::now(), Box::pin(ledger.commit(memory.take(), commands, None)));
+        let result = match tokio::time::timeout(SLOW_COMMIT, &mut commit).await {
+            Ok(result) => result,
+            Err(_) => {
+                is_failing.store(true, Ordering::Relaxed);
+                commit.await
+            }
+        };
+        metrics.note_commit(start.elapsed(), result.is_ok());
         is_failing.store(result.is_err(), Ordering::Relaxed);
         match result {
             Ok((kept, answers)) => {
@@ -95,10 +119,12 @@ async fn run(
                     drop(reply.send(answer));
                 }
             }
-            Err(error) => tracing::error!(
-                "a commit failed, and its {} requests get 503: {error:#}",
-                replies.len()
-            ),
+            Err(error) => {
+                if !replies.is_empty() {
+                    tracing::error!(requests = replies.len(), "a commit failed: {error:#}");
+                }
+                ledger.alarm.consider(&error);
+            }
         }
     }
 }

@@ -4,37 +4,36 @@ use anyhow::Result;
 use procura_engine::time::Time;
 use uuid::Uuid;
 
-use super::Connection;
+use super::{Connection, Query};
 
 /// The approvals that are due, and how often each has been tried.
 pub async fn due(db: &mut Connection, now: Time, most: u32) -> Result<Vec<(Uuid, i64)>> {
-    Ok(sqlx::query_as(
+    Query::new(
         "SELECT id, announce_tries FROM tickets WHERE NOT is_permit AND expires_at > $1 AND announce_at <= $1
          ORDER BY announce_at, idx LIMIT $2",
     )
     .bind(now.timestamp_millis())
     .bind(i64::from(most))
-    .fetch_all(db)
-    .await?)
+    .all(db).await
 }
 
 /// Takes try number `tries` until `until`. False if another replica has taken it.
 pub async fn claim(db: &mut Connection, id: Uuid, tries: i64, until: Time) -> Result<bool> {
-    let claimed: Option<i64> = sqlx::query_scalar(
+    let claimed: Option<i64> = Query::new(
         "UPDATE tickets SET announce_at = $1, announce_tries = $2 + 1
          WHERE id = $3 AND announce_tries = $2 AND announce_at IS NOT NULL RETURNING idx",
     )
     .bind(until.timestamp_millis())
     .bind(tries)
     .bind(id)
-    .fetch_optional(db)
+    .value(db)
     .await?;
     Ok(claimed.is_some())
 }
 
 /// `None` ends the tries.
 pub async fn reschedule(db: &mut Connection, id: Uuid, next: Option<Time>) -> Result<()> {
-    sqlx::query("UPDATE tickets SET announce_at = $1 WHERE id = $2 AND announce_at IS NOT NULL")
+    Query::new("UPDATE tickets SET announce_at = $1 WHERE id = $2 AND announce_at IS NOT NULL")
         .bind(next.map(|next| next.timestamp_millis()))
         .bind(id)
         .execute(db)

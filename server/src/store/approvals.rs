@@ -80,13 +80,12 @@ pub async fn list(
 /// Spares those who poll for open approvals a walk through all the old ones.
 async fn first_unexpired(db: &mut Connection, now: Time) -> Result<u64> {
     // `+ 0` keeps the planner from scanning in the order of `idx`.
-    let index: Option<i64> = sqlx::query_scalar(
-        "SELECT min(idx + 0) FROM tickets WHERE NOT is_permit AND expires_at > $1",
-    )
-    .bind(now.timestamp_millis())
-    .fetch_one(db)
-    .await?;
-    index.map_or(Ok(u64::MAX), super::unsigned)
+    let index: Option<Option<i64>> =
+        Query::new("SELECT min(idx + 0) FROM tickets WHERE NOT is_permit AND expires_at > $1")
+            .bind(now.timestamp_millis())
+            .value(db)
+            .await?;
+    index.flatten().map_or(Ok(u64::MAX), super::unsigned)
 }
 
 #[derive(sqlx::FromRow)]

@@ -1,16 +1,16 @@
 use anyhow::{Context, Result};
 use procura_engine::state::{Counter, Spending};
 
-use super::{Connection, time_of};
+use super::{Connection, Query, time_of};
 
-pub(super) async fn load(db: &mut Connection, counter: Counter) -> Result<Option<Spending>> {
-    let row: Option<(String, Option<i64>)> = sqlx::query_as(
+pub async fn load(db: &mut Connection, counter: Counter) -> Result<Option<Spending>> {
+    let row: Option<(String, Option<i64>)> = Query::new(
         "SELECT spent, window_end FROM budgets WHERE owner = $1 AND link = $2 AND budget = $3",
     )
     .bind(counter.owner)
     .bind(counter.link)
     .bind(counter.budget.as_slice())
-    .fetch_optional(db)
+    .optional(db)
     .await?;
     let Some((spent, window_end)) = row else { return Ok(None) };
     Ok(Some(Spending {
@@ -24,7 +24,7 @@ pub(super) async fn save(
     counter: &Counter,
     spending: &Spending,
 ) -> Result<()> {
-    sqlx::query(
+    Query::new(
         "INSERT INTO budgets (owner, link, budget, spent, window_end) VALUES ($1, $2, $3, $4, $5)
          ON CONFLICT (owner, link, budget) DO UPDATE SET spent = $4, window_end = $5",
     )

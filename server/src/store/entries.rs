@@ -6,9 +6,10 @@ use procura_engine::time::Time;
 use procura_ledger::{Entry, Filter, Hash, Sealed, Secret, details_root};
 use uuid::Uuid;
 
-use super::{Connection, Listed, Query, Slice, Window, json_of, signed, unsigned};
+use super::{Connection, Listed, Query, Slice, Value, Window, json_of, signed, unsigned};
+use crate::damage::Damage;
 
-const SELECT: &str = "SELECT idx, leaf, secret, details FROM entries WHERE";
+const SELECT: &str = "SELECT * FROM entries WHERE";
 
 /// An entry as the database has it, not yet checked against the tree.
 pub struct Stored {
@@ -16,9 +17,41 @@ pub struct Stored {
     pub leaf: Vec<u8>,
     pub secret: Secret,
     pub details: Object,
+    /// The columns that queries go by.
+    columns: Columns,
+}
+
+#[derive(PartialEq, sqlx::FromRow)]
+struct Columns {
+    idx: i64,
+    time: i64,
+    kind: String,
+    human: Uuid,
+    passport: Option<Uuid>,
+    action: Option<String>,
+    decision: Option<String>,
+}
+
+impl From<&Entry> for Columns {
+    fn from(entry: &Entry) -> Self {
+        Self {
+            idx: signed(entry.index),
+            time: entry.time.timestamp_millis(),
+            kind: entry.kind.clone(),
+            human: human_id(&entry.human),
+            passport: entry.passport,
+            action: entry.action.clone(),
+            decision: entry.decision.map(|verdict| verdict.to_string()),
+        }
+    }
 }
 
 impl Stored {
+    /// Whether queries find it where its leaf says that they should.
+    pub fn is_filed_as(&self, entry: &Entry) -> bool {
+        self.columns == entry.into()
+    }
+
     /// Whether the details are those that the leaf commits to.
     pub fn has_its_details(&self) -> bool {
         let root = details_root(&self.details, &self.secret);
@@ -40,46 +73,48 @@ pub async fn insert(db: &mut Connection, entries: &[Sealed]) -> Result<()> {
         let mut query = Query::new(
             "INSERT INTO entries (idx, time, kind, human, passport, action, decision, leaf, secret, details) ",
         );
-        query.push_values(run, |mut row, Sealed { entry, leaf, secret, details }| {
-            row.push_bind(signed(entry.index))
-                .push_bind(entry.time.timestamp_millis())
-                .push_bind(entry.kind.as_str())
-                .push_bind(human_id(&entry.human))
-                .push_bind(entry.passport)
-                .push_bind(entry.action.as_deref())
-                .push_bind(entry.decision.map(|verdict| verdict.as_str()))
-                .push_bind(leaf.as_slice())
-                .push_bind(secret.0.as_slice())
-                .push_bind(details.as_bytes());
-        });
-        query.build().execute(&mut *db).await?;
+        query.push_rows(run.iter().map(|Sealed { entry, leaf, secret, details }| {
+            let Columns { idx, time, kind, human, passport, action, decision } = entry.into();
+            [
+                Value::from(idx),
+                time.into(),
+                kind.into(),
+                human.into(),
+                passport.into(),
+                action.into(),
+                decision.into(),
+                leaf.as_slice().into(),
+                secret.0.as_slice().into(),
+                details.as_bytes().into(),
+            ]
+        }));
+        query.execute(db).await?;
     }
     Ok(())
 }
 
 pub async fn by_index(db: &mut Connection, index: u64) -> Result<Option<Stored>> {
     let mut query = Query::new(SELECT);
-    let row: Option<Row> =
-        query.push(" idx = ").push_bind(signed(index)).build_query_as().fetch_optional(db).await?;
+    query.push(" idx = ").push_bind(signed(index));
+    let row: Option<Row> = query.optional(db).await?;
     row.map(Row::into_item).transpose()
 }
 
 /// Every leaf in `range`, in order.
 pub async fn leaves(db: &mut Connection, range: Range<u64>) -> Result<Vec<Vec<u8>>> {
-    let leaves: Vec<Vec<u8>> =
-        sqlx::query_scalar("SELECT leaf FROM entries WHERE idx >= $1 AND idx < $2 ORDER BY idx")
+    let leaves: Vec<(Vec<u8>,)> =
+        Query::new("SELECT leaf FROM entries WHERE idx >= $1 AND idx < $2 ORDER BY idx")
             .bind(signed(range.start))
             .bind(signed(range.end))
-            .fetch_all(db)
+            .all(db)
             .await?;
     if leaves.len() as u64 != range.end - range.start {
-        bail!(
-            "entries between {} and {} are missing from the database; restore it",
-            range.start,
-            range.end
-        );
+        bail!(Damage::Edited(format!(
+            "entries between {} and {} are missing",
+            range.start, range.end
+        )));
     }
-    Ok(leaves)
+    Ok(leaves.into_iter().map(|(leaf,)| leaf).collect())
 }
 
 pub async fn leaf_hashes(db: &mut Connection, range: Range<u64>) -> Result<Vec<Hash>> {
@@ -116,7 +151,7 @@ pub async fn list(
             .push(")");
     }
     if let Some(passport) = passport {
-        query.push(" AND passport = ").push_bind(passport);
+        query.push(" AND passport = ").push_bind(*passport);
     }
     let texts = [
         ("kind", kind.as_deref()),
@@ -138,9 +173,9 @@ pub async fn list(
 /// The index of the first entry at or after `time`, or one past every index.
 async fn first_since(db: &mut Connection, time: Time) -> Result<u64> {
     let index: Option<i64> =
-        sqlx::query_scalar("SELECT idx FROM entries WHERE time >= $1 ORDER BY time, idx LIMIT 1")
+        Query::new("SELECT idx FROM entries WHERE time >= $1 ORDER BY time, idx LIMIT 1")
             .bind(millis_rounded_up(time))
-            .fetch_optional(db)
+            .value(db)
             .await?;
     index.map_or(Ok(u64::MAX), unsigned)
 }
@@ -156,7 +191,8 @@ fn human_id(human: &str) -> Uuid {
 
 #[derive(sqlx::FromRow)]
 struct Row {
-    idx: i64,
+    #[sqlx(flatten)]
+    columns: Columns,
     leaf: Vec<u8>,
     secret: Vec<u8>,
     details: Vec<u8>,
@@ -166,7 +202,7 @@ impl Listed for Row {
     type Item = Stored;
 
     fn index(&self) -> i64 {
-        self.idx
+        self.columns.idx
     }
 
     fn bytes(&self) -> usize {
@@ -174,11 +210,17 @@ impl Listed for Row {
     }
 
     fn into_item(self) -> Result<Stored> {
-        let damaged = || format!("entry {} is damaged in the database", self.idx);
+        let damaged = || Damage::Edited(format!("entry {} is malformed", self.columns.idx));
         let Json::Object(details) = json_of(&self.details).with_context(damaged)? else {
             bail!(damaged())
         };
         let secret = Secret(self.secret.as_slice().try_into().with_context(damaged)?);
-        Ok(Stored { index: unsigned(self.idx)?, leaf: self.leaf, secret, details })
+        Ok(Stored {
+            index: unsigned(self.columns.idx)?,
+            leaf: self.leaf,
+            secret,
+            details,
+            columns: self.columns,
+        })
     }
 }

@@ -4,7 +4,7 @@ use procura_engine::state::{IdempotencyKey, Remembered};
 use procura_engine::time::Time;
 use uuid::Uuid;
 
-use super::{Connection, SWEPT_AT_ONCE, digest_of, signed, time_of, unsigned};
+use super::{Connection, Query, SWEPT_AT_ONCE, digest_of, signed, time_of, unsigned};
 
 pub(super) async fn load(db: &mut Connection, key: IdempotencyKey) -> Result<Option<Remembered>> {
     #[derive(sqlx::FromRow)]
@@ -17,9 +17,9 @@ pub(super) async fn load(db: &mut Connection, key: IdempotencyKey) -> Result<Opt
         by_approver: bool,
         made: Option<Uuid>,
     }
-    let row: Option<Row> = sqlx::query_as("SELECT * FROM idempotency WHERE key_digest = $1")
+    let row: Option<Row> = Query::new("SELECT * FROM idempotency WHERE key_digest = $1")
         .bind(key.0.as_slice())
-        .fetch_optional(db)
+        .optional(db)
         .await?;
     let Some(row) = row else { return Ok(None) };
     Ok(Some(Remembered {
@@ -37,7 +37,7 @@ pub(super) async fn save(
     key: &IdempotencyKey,
     first: &Remembered,
 ) -> Result<()> {
-    sqlx::query(
+    Query::new(
         "INSERT INTO idempotency (key_digest, request_digest, idx, expires_at, is_granted, by_human, by_approver, made)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
          ON CONFLICT (key_digest) DO UPDATE SET request_digest = $2, idx = $3, expires_at = $4,
@@ -57,7 +57,7 @@ pub(super) async fn save(
 }
 
 pub(super) async fn sweep(db: &mut Connection, now: Time) -> Result<()> {
-    sqlx::query(
+    Query::new(
         "DELETE FROM idempotency WHERE key_digest IN
            (SELECT key_digest FROM idempotency WHERE expires_at <= $1 LIMIT $2)",
     )

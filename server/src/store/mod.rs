@@ -1,18 +1,22 @@
-//! All the SQL. Nothing outside this module names a database or a column.
+//! All the SQL, written once for SQLite and PostgreSQL. Nothing outside this module names a column.
 
 pub(crate) mod announcements;
 pub(crate) mod approvals;
-mod budgets;
+pub(crate) mod budgets;
+mod connection;
+pub(crate) mod copy;
+mod database;
 pub(crate) mod entries;
 pub(crate) mod head;
 mod idempotency;
 pub(crate) mod passports;
 pub(crate) mod principals;
+mod query;
 pub(crate) mod state;
 pub(crate) mod tickets;
 pub(crate) mod tiles;
 
-use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -20,71 +24,85 @@ use procura_engine::Scope;
 use procura_engine::json::{Json, MAX_DEPTH};
 use procura_engine::state::Owner;
 use procura_engine::time::Time;
-use sqlx::migrate::MigrateError;
-use sqlx::pool::{PoolConnection, PoolOptions};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
-use sqlx::{Pool, Sqlite};
 use uuid::Uuid;
 
-type Db = Sqlite;
-type Query = sqlx::QueryBuilder<Db>;
-pub(crate) type Connection = sqlx::SqliteConnection;
-pub(crate) type Transaction = sqlx::Transaction<'static, Db>;
+pub(crate) use self::connection::Connection;
+use self::connection::{Failed, Pool};
+pub(crate) use self::database::Database;
+use self::query::{Query, Record, Value};
 
-const READERS: u32 = 4;
-const PATIENCE: Duration = Duration::from_secs(5);
+const READERS: usize = 4;
 /// Bounds how long clearing out old rows holds up a commit.
 const SWEPT_AT_ONCE: i64 = 2048;
 
+/// The lock's number is "proc" in ASCII.
+const BEGIN_EXCLUSIVE: &str =
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(1886547811)";
+const LOCK_NOT_AVAILABLE: &str = "55P03";
+/// PostgreSQL's own timeout misses a holder that froze in the middle of a statement.
+const EVICT_FROZEN_HOLDER: &str = "
+    SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND objid = 1886547811 AND granted AND datname = current_database()
+      AND wait_event_type = 'Client' AND state_change < clock_timestamp() - interval '3 seconds'";
+
 #[derive(Clone)]
 pub(crate) struct Store {
-    readers: Pool<Db>,
+    lookups: Pool,
+    /// Apart from the lookups, so that slow queries keep no caller from being recognised.
+    scans: Pool,
     /// One connection, so that writers take turns here and not in SQLite's sleep-and-retry loop.
-    writer: Pool<Db>,
+    writer: Pool,
 }
 
 impl Store {
     /// Opens the database and brings its schema up to date.
-    pub async fn open(path: &Path) -> Result<Self> {
-        let options = SqliteConnectOptions::new()
-            .filename(path)
-            .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Full)
-            // Without it, macOS reports a write as durable while it is still in the drive's cache.
-            .pragma("fullfsync", "ON")
-            .busy_timeout(PATIENCE);
-        let pool = |size| {
-            PoolOptions::new()
-                .max_connections(size)
-                .acquire_timeout(PATIENCE * 2)
-                .test_before_acquire(false)
+    pub async fn open(database: &Database) -> Result<Self> {
+        database.migrate().await?;
+        let idle = Arc::default();
+        let pool = |size, is_for_writing, seconds| {
+            Pool::new(database, &idle, size, is_for_writing, Duration::from_secs(seconds))
         };
-        let writer = pool(1).connect_with(options.clone()).await?;
-        match sqlx::migrate!("migrations/sqlite").run(&writer).await {
-            Err(MigrateError::VersionMissing(_)) => {
-                anyhow::bail!("a newer procura wrote it; upgrade this one")
-            }
-            other => other?,
-        }
         Ok(Self {
-            readers: pool(READERS).connect_with(options.pragma("query_only", "ON")).await?,
-            writer,
+            lookups: pool(READERS, false, 5),
+            scans: pool(READERS, false, 35),
+            writer: pool(1, true, 10),
         })
     }
 
-    /// Sees every committed write.
-    pub async fn read(&self) -> Result<PoolConnection<Db>> {
-        Ok(self.readers.acquire().await?)
+    /// For a few rows by their keys. Sees every committed write.
+    pub async fn read(&self) -> Result<Connection> {
+        self.lookups.acquire().await
     }
 
-    /// Excludes every other writer until it ends. Dropping it rolls back.
-    pub async fn write(&self) -> Result<Transaction> {
-        Ok(self.writer.begin_with("BEGIN IMMEDIATE").await?)
+    /// [`Store::read`] for a query that may take long.
+    pub async fn scan(&self) -> Result<Connection> {
+        self.scans.acquire().await
+    }
+
+    /// Sees the database as it is at its first statement, whatever is written meanwhile.
+    pub async fn snapshot(&self) -> Result<Connection> {
+        let mut db = self.scans.acquire().await?;
+        let postgres = "BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL statement_timeout = 0";
+        db.begin("BEGIN", postgres).await?;
+        Ok(db)
+    }
+
+    /// Excludes every other writer, on every replica, until it ends. Dropping it rolls back.
+    pub async fn write(&self) -> Result<Connection> {
+        let mut db = self.writer.acquire().await?;
+        let Err(error) = db.begin("BEGIN IMMEDIATE", BEGIN_EXCLUSIVE).await else { return Ok(db) };
+        if matches!(error.downcast_ref(), Some(Failed(Some(code))) if code == LOCK_NOT_AVAILABLE) {
+            Query::new(EVICT_FROZEN_HOLDER).execute(&mut self.read().await?).await?;
+        }
+        Err(error)
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.writer.database.is_remote()
     }
 
     pub async fn close(&self) {
-        self.readers.close().await;
-        self.writer.close().await;
+        self.writer.close_idle().await;
     }
 }
 
@@ -105,7 +123,7 @@ pub(crate) struct Slice<T> {
 const SLICE_BYTES: usize = 8 << 20;
 
 /// A row of a list.
-trait Listed: for<'r> sqlx::FromRow<'r, <Db as sqlx::Database>::Row> + Send + Unpin {
+trait Listed: Record {
     type Item;
     fn index(&self) -> i64;
     fn bytes(&self) -> usize;
@@ -119,19 +137,23 @@ async fn slice<R: Listed>(
     idx: &str,
     window: Window,
 ) -> Result<Slice<R::Item>> {
-    use futures_util::TryStreamExt;
     query.push(format_args!(" AND {idx} >= ")).push_bind(signed(window.start));
     query.push(format_args!(" ORDER BY {idx} LIMIT ")).push_bind(signed(window.limit as u64 + 1));
-    let mut rows = query.build_query_as::<R>().fetch(db);
-    let (mut items, mut bytes) = (Vec::new(), 0);
-    while let Some(row) = rows.try_next().await? {
-        if items.len() == window.limit || bytes > SLICE_BYTES {
-            return Ok(Slice { items, next: Some(unsigned(row.index())?) });
+    let mut rows = query.rows::<R>(db)?;
+    let (mut items, mut bytes, mut next) = (Vec::new(), 0, None);
+    // The last row is read too, unless the rest could be huge, so that the connection can be reused.
+    while bytes <= SLICE_BYTES
+        && let Some(row) = rows.next().await?
+    {
+        if items.len() == window.limit {
+            next = Some(unsigned(row.index())?);
+        } else {
+            bytes += row.bytes();
+            next = (bytes > SLICE_BYTES).then_some(unsigned(row.index())? + 1);
+            items.push(row.into_item()?);
         }
-        bytes += row.bytes();
-        items.push(row.into_item()?);
     }
-    Ok(Slice { items, next: None })
+    Ok(Slice { items, next })
 }
 
 /// No index comes near the end of the signed range, so a larger one finds nothing.

@@ -19,17 +19,28 @@ pub struct Selection<'a> {
     pub family_of: Option<Uuid>,
 }
 
-/// The passport, and the size of its scope as text.
-pub async fn by_id(db: &mut Connection, id: Uuid) -> Result<Option<(Passport, usize)>> {
+pub struct Stored {
+    pub passport: Passport,
+    /// The entry that issued it.
+    pub index: u64,
+    pub scope_bytes: usize,
+    pub revoked_at: Option<Time>,
+    pub is_revoked_by_name: bool,
+}
+
+pub async fn by_id(db: &mut Connection, id: Uuid) -> Result<Option<Stored>> {
     #[derive(sqlx::FromRow)]
     struct Whole {
         #[sqlx(flatten)]
         terms: Terms,
         scope: Vec<u8>,
+        idx: i64,
+        revoked_at: Option<i64>,
+        revoked_with: Option<Uuid>,
     }
     let row: Option<Whole> =
-        sqlx::query_as("SELECT * FROM passports WHERE id = $1").bind(id).fetch_optional(db).await?;
-    let Some(Whole { terms, scope }) = row else { return Ok(None) };
+        Query::new("SELECT * FROM passports WHERE id = $1").bind(id).optional(db).await?;
+    let Some(Whole { terms, scope, idx, revoked_at, revoked_with }) = row else { return Ok(None) };
     let passport = Passport {
         id,
         human: terms.human,
@@ -41,7 +52,13 @@ pub async fn by_id(db: &mut Connection, id: Uuid) -> Result<Option<(Passport, us
         expires_at: time_of(terms.expires_at)?,
         max_depth: terms.max_depth.try_into()?,
     };
-    Ok(Some((passport, scope.len())))
+    Ok(Some(Stored {
+        passport,
+        index: unsigned(idx)?,
+        scope_bytes: scope.len(),
+        is_revoked_by_name: revoked_with == Some(id),
+        revoked_at: revoked_at.map(time_of).transpose()?,
+    }))
 }
 
 /// Passports with their status at `now`, and without their scopes.
@@ -82,20 +99,18 @@ pub async fn list(
 pub async fn count_descendants(db: &mut Connection, id: Uuid) -> Result<u64> {
     let mut query = Query::new("SELECT count(*) - 1 FROM ");
     push_family(&mut query, id);
-    unsigned(query.push(" AS counted").build_query_scalar().fetch_one(db).await?)
+    query.push(" AS counted");
+    unsigned(query.value(db).await?.unwrap_or(0))
 }
 
 pub(super) async fn is_revoked_by_name(db: &mut Connection, id: Uuid) -> Result<bool> {
     let row: Option<Option<Uuid>> =
-        sqlx::query_scalar("SELECT revoked_with FROM passports WHERE id = $1")
-            .bind(id)
-            .fetch_optional(db)
-            .await?;
+        Query::new("SELECT revoked_with FROM passports WHERE id = $1").bind(id).value(db).await?;
     Ok(row.with_context(|| format!("passport {id} is missing from the database"))? == Some(id))
 }
 
 pub(super) async fn insert(db: &mut Connection, passport: &Passport, index: u64) -> Result<()> {
-    sqlx::query(
+    Query::new(
         "INSERT INTO passports (idx, id, human, parent, agent, issued_at, expires_at, max_depth, purpose, scope)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
     )
@@ -119,7 +134,7 @@ pub(super) async fn revoke(db: &mut Connection, id: Uuid, time: Time) -> Result<
     let mut query = Query::new("UPDATE passports SET revoked_at = ");
     query.push_bind(time.timestamp_millis()).push(", revoked_with = ").push_bind(id);
     push_family(query.push(" WHERE revoked_at IS NULL AND id IN "), id);
-    query.build().execute(db).await?;
+    query.execute(db).await?;
     Ok(())
 }
 

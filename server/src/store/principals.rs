@@ -25,21 +25,21 @@ pub async fn find(db: &mut Connection, by: By<'_>) -> Result<Option<Principal>> 
         By::Name(name) => query.push(" name = ").push_bind(name),
         By::KeyHash(hash) => query.push(" key_hash = ").push_bind(hash.as_slice()),
     };
-    query.build_query_as::<Row>().fetch_optional(db).await?.map(Row::into_item).transpose()
+    query.optional::<Row>(db).await?.map(Row::into_item).transpose()
 }
 
 pub async fn list(db: &mut Connection, window: Window) -> Result<Slice<Principal>> {
     super::slice::<Row>(db, Query::new(format!("{SELECT} TRUE")), "idx", window).await
 }
 
-pub(super) async fn active_admins(db: &mut Connection) -> Result<BTreeSet<Uuid>> {
-    let ids: Vec<Uuid> =
-        sqlx::query_scalar("SELECT id FROM principals WHERE active_admin").fetch_all(db).await?;
-    Ok(ids.into_iter().collect())
+pub async fn active_admins(db: &mut Connection) -> Result<BTreeSet<Uuid>> {
+    let ids: Vec<(Uuid,)> =
+        Query::new("SELECT id FROM principals WHERE active_admin").all(db).await?;
+    Ok(ids.into_iter().map(|(id,)| id).collect())
 }
 
 pub(super) async fn save(db: &mut Connection, principal: &Principal, index: u64) -> Result<()> {
-    sqlx::query(
+    Query::new(
         "INSERT INTO principals (idx, id, name, roles, disabled, active_admin, ceiling, key_hash, created_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
          ON CONFLICT (id) DO UPDATE SET roles = $4, disabled = $5, active_admin = $6, ceiling = $7, key_hash = $8",

@@ -10,8 +10,10 @@ use procura_ledger::Entry;
 
 use super::principals::By;
 use super::{
-    Connection, budgets, idempotency, passports, principals, scope_bytes, scope_of, signed, tickets,
+    Connection, Query, budgets, idempotency, passports, principals, scope_bytes, scope_of, signed,
+    tickets,
 };
+use crate::damage::Damage;
 
 /// A state that holds only what every command may read.
 pub async fn open(db: &mut Connection) -> Result<State> {
@@ -58,14 +60,14 @@ pub async fn save(db: &mut Connection, change: &Change, entry: &Entry) -> Result
         Change::Ticket(ticket) => tickets::save(db, ticket).await,
         Change::Remembered(key, first) => idempotency::save(db, key, first).await,
         Change::Reported(index) => {
-            sqlx::query("INSERT INTO reported (idx) VALUES ($1)")
+            Query::new("INSERT INTO reported (idx) VALUES ($1)")
                 .bind(signed(*index))
                 .execute(db)
                 .await?;
             Ok(())
         }
         Change::Policy(scope) => {
-            sqlx::query("UPDATE policy SET scope = $1")
+            Query::new("UPDATE policy SET scope = $1")
                 .bind(scope.as_deref().map(scope_bytes))
                 .execute(db)
                 .await?;
@@ -75,9 +77,8 @@ pub async fn save(db: &mut Connection, change: &Change, entry: &Entry) -> Result
 }
 
 pub async fn policy(db: &mut Connection) -> Result<Option<Arc<Scope>>> {
-    let bytes: Option<Vec<u8>> =
-        sqlx::query_scalar("SELECT scope FROM policy").fetch_one(db).await?;
-    Ok(bytes.as_deref().map(scope_of).transpose()?.map(Arc::new))
+    let bytes: Option<Option<Vec<u8>>> = Query::new("SELECT scope FROM policy").value(db).await?;
+    Ok(bytes.ok_or(Damage::Emptied)?.as_deref().map(scope_of).transpose()?.map(Arc::new))
 }
 
 /// Deletes some of the rows that can no longer affect a decision.
@@ -86,10 +87,21 @@ pub async fn sweep(db: &mut Connection, now: Time) -> Result<()> {
     tickets::sweep(db, now).await
 }
 
-async fn is_reported(db: &mut Connection, index: u64) -> Result<bool> {
-    let row: Option<i64> = sqlx::query_scalar("SELECT idx FROM reported WHERE idx = $1")
-        .bind(signed(index))
-        .fetch_optional(db)
-        .await?;
+pub async fn is_reported(db: &mut Connection, index: u64) -> Result<bool> {
+    let row: Option<i64> =
+        Query::new("SELECT idx FROM reported WHERE idx = $1").bind(signed(index)).value(db).await?;
     Ok(row.is_some())
+}
+
+/// The size of each table that decides. Of the tickets, only those that are unexpired count.
+pub async fn count_rows(db: &mut Connection, now: Time) -> Result<Vec<(&'static str, u64)>> {
+    let mut counts = Vec::new();
+    for table in ["principals", "passports", "budgets", "reported", "tickets"] {
+        let mut query = Query::new(format!("SELECT count(*) FROM {table}"));
+        if table == "tickets" {
+            query.push(" WHERE expires_at > ").push_bind(now.timestamp_millis());
+        }
+        counts.push((table, super::unsigned(query.value(db).await?.unwrap_or(0))?));
+    }
+    Ok(counts)
 }

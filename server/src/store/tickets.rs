@@ -6,14 +6,14 @@ use procura_engine::time::Time;
 use procura_engine::{Answerers, Binding, Purpose, Question, Ticket};
 use uuid::Uuid;
 
-use super::{Connection, SWEPT_AT_ONCE, digest_of, signed, time_of, unsigned};
+use super::{Connection, Query, SWEPT_AT_ONCE, digest_of, signed, time_of, unsigned};
 
 /// For so long, presenting a permit late is told apart from presenting a wrong one.
 const PERMITS_KEPT: TimeDelta = TimeDelta::days(1);
 
 pub async fn by_id(db: &mut Connection, id: Uuid) -> Result<Option<Ticket>> {
     let row: Option<Row> =
-        sqlx::query_as("SELECT * FROM tickets WHERE id = $1").bind(id).fetch_optional(db).await?;
+        Query::new("SELECT * FROM tickets WHERE id = $1").bind(id).optional(db).await?;
     row.map(Row::into_ticket).transpose()
 }
 
@@ -22,12 +22,12 @@ pub(super) async fn open_approvals(
     passport: Uuid,
     now: Time,
 ) -> Result<Vec<Ticket>> {
-    let rows: Vec<Row> = sqlx::query_as(
+    let rows: Vec<Row> = Query::new(
         "SELECT * FROM tickets WHERE NOT is_permit AND passport = $1 AND expires_at > $2 AND NOT is_spent",
     )
     .bind(passport)
     .bind(now.timestamp_millis())
-    .fetch_all(db)
+    .all(db)
     .await?;
     rows.into_iter().map(Row::into_ticket).collect()
 }
@@ -37,7 +37,7 @@ pub(super) async fn save(db: &mut Connection, ticket: &Ticket) -> Result<()> {
         Purpose::Approval(question) => (question.answerers, question.answers.as_slice()),
         Purpose::Permit(answerers) => (*answerers, [].as_slice()),
     };
-    sqlx::query(
+    Query::new(
         "INSERT INTO tickets (idx, id, is_permit, passport, human, service, request_digest, world_digest, expires_at,
            is_spent, asks_human, asks_approver, answers, status, awaits_human, awaits_approver, announce_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
@@ -67,7 +67,7 @@ pub(super) async fn save(db: &mut Connection, ticket: &Ticket) -> Result<()> {
 }
 
 pub(super) async fn sweep(db: &mut Connection, now: Time) -> Result<()> {
-    sqlx::query(
+    Query::new(
         "DELETE FROM tickets WHERE idx IN (SELECT idx FROM tickets WHERE is_permit AND expires_at < $1 LIMIT $2)",
     )
     .bind(now.timestamp_millis() - PERMITS_KEPT.num_milliseconds())

@@ -4,19 +4,20 @@ use anyhow::{Context, Result};
 use procura_ledger::Hash;
 use procura_ledger::tree::{Span, TileId, Tiles};
 
-use super::{Connection, signed};
+use super::{Connection, Query, signed};
+use crate::damage::Damage;
 
 /// The tile as wide as it has grown.
 pub async fn load(db: &mut Connection, id: TileId) -> Result<Vec<Hash>> {
     let bytes: Option<Vec<u8>> =
-        sqlx::query_scalar("SELECT hashes FROM tiles WHERE level = $1 AND idx = $2")
+        Query::new("SELECT hashes FROM tiles WHERE level = $1 AND idx = $2")
             .bind(i64::from(id.level))
             .bind(signed(id.index))
-            .fetch_optional(db)
+            .value(db)
             .await?;
     bytes
         .and_then(|bytes| Hash::split(&bytes))
-        .context("a tile is missing from the database, or damaged; restore it")
+        .context(Damage::Edited("a tile is missing or malformed".to_owned()))
 }
 
 /// The hashes of `spans`. `tiles` keeps what was read, for the next call to use.
@@ -24,30 +25,30 @@ pub async fn hashes(db: &mut Connection, tiles: &mut Tiles, spans: &[Span]) -> R
     for id in tiles.focus_on(spans) {
         tiles.insert(id, load(db, id).await?);
     }
-    tiles.hashes(spans).context("a tile in the database is cut short; restore it")
+    tiles.hashes(spans).context(Damage::Edited("a tile is cut short".to_owned()))
 }
 
 pub async fn save(db: &mut Connection, tiles: &[(TileId, Vec<Hash>)]) -> Result<()> {
     for (id, hashes) in tiles {
-        sqlx::query(
+        Query::new(
             "INSERT INTO tiles (level, idx, hashes) VALUES ($1, $2, $3)
              ON CONFLICT (level, idx) DO UPDATE SET hashes = $3 WHERE length(tiles.hashes) <= length($3)",
         )
         .bind(i64::from(id.level))
         .bind(signed(id.index))
         .bind(Hash::join(hashes))
-        .execute(&mut *db)
+        .execute(db)
         .await?;
     }
     Ok(())
 }
 
 pub async fn checkpoint(db: &mut Connection) -> Result<Option<String>> {
-    Ok(sqlx::query_scalar("SELECT note FROM checkpoint").fetch_optional(db).await?)
+    Query::new("SELECT note FROM checkpoint").value(db).await
 }
 
 pub async fn save_checkpoint(db: &mut Connection, size: u64, note: &str) -> Result<()> {
-    sqlx::query(
+    Query::new(
         "INSERT INTO checkpoint (one, size, note) VALUES (1, $1, $2)
          ON CONFLICT (one) DO UPDATE SET size = $1, note = $2 WHERE checkpoint.size < $1",
     )

@@ -106,6 +106,13 @@ pub fn describe(result: &Result<Summary, Failure>) -> Vec<String> {
             ),
         },
     ];
+    if summary.rotations > 0 {
+        lines.push(format!(
+            "Followed {} of the log's key, to {}",
+            output::count(summary.rotations, "rotation", "rotations"),
+            summary.key
+        ));
+    }
     if !summary.withheld.is_empty() {
         lines.push(format!("Given as hashes only: {}.", summary.withheld.join(", ")));
     }

@@ -59,7 +59,7 @@ impl Api {
         Reply::of(self.request(route, credential).header("Idempotency-Key", key).json(body)).await
     }
 
-    fn request(&self, route: &str, credential: &str) -> reqwest::RequestBuilder {
+    pub fn request(&self, route: &str, credential: &str) -> reqwest::RequestBuilder {
         let (method, path) = route.split_once(' ').unwrap();
         let request = self.http.request(method.parse().unwrap(), format!("{}{path}", self.url));
         if credential.is_empty() { request } else { request.bearer_auth(credential) }
@@ -71,6 +71,11 @@ impl Api {
 
     pub async fn get(&self, path: &str, credential: &str) -> Reply {
         self.send(&format!("GET {path}"), credential, "").await
+    }
+
+    /// Whether any answer came.
+    pub async fn try_get(&self, path: &str) -> bool {
+        self.request(&format!("GET {path}"), "").send().await.is_ok()
     }
 
     pub async fn principal(&self, name: &str, roles: &[&str]) -> Identity {
@@ -155,6 +160,18 @@ impl Api {
                 None => return items,
             }
         }
+    }
+
+    pub async fn is_ready(&self) -> bool {
+        self.get("/readyz", "").await.status == 200
+    }
+
+    /// A root, its child and its grandchild, which all read `/srv`.
+    pub async fn family(&self) -> Vec<Identity> {
+        let root = self.reader(&self.admin).await;
+        let child = self.reader(&root.secret).await;
+        let grandchild = self.reader(&child.secret).await;
+        vec![root, child, grandchild]
     }
 
     pub async fn entries(&self) -> Vec<Value> {

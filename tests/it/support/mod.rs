@@ -1,5 +1,8 @@
 mod api;
 mod command;
+mod judge;
+mod load;
+pub mod postgres;
 mod service;
 mod timed;
 
@@ -10,6 +13,8 @@ use std::process::Command;
 pub use api::{Api, Identity, Reply, gist, with};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 pub use command::{Ran, procura, run};
+pub use judge::audited;
+pub use load::Load;
 use procura_client::{Failure, LogKey, Summary, Verifier};
 use procura_engine::{Judgement, Link, LinkName, Request, Scope, judge};
 use serde_json::{Value, json};
@@ -28,6 +33,15 @@ pub fn skip(missing: &str) {
     std::io::stderr()
         .write_all(format!("SKIPPED {test}: it needs {missing}\n").as_bytes())
         .unwrap();
+}
+
+/// Waits for something that must happen by itself. The limit only ends a test that would hang.
+pub async fn eventually(what: &str, mut has_happened: impl AsyncFnMut() -> bool) {
+    let start = std::time::Instant::now();
+    while !has_happened().await {
+        assert!(start.elapsed().as_secs() < 120, "waited in vain until {what}");
+        tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+    }
 }
 
 pub fn works(command: &mut Command) -> bool {

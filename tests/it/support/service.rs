@@ -4,18 +4,29 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use procura_client::LogKey;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
-use sqlx::{Connection, SqliteConnection};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
 
-use super::{Api, Identity, Ran, procura, run};
+use super::postgres::{SHARED, new_database, psql};
+use super::{Api, Identity, Ran, eventually, procura, run};
 
 /// `procura serve` on a free port, with a home directory of its own.
 pub struct Service {
     pub home: TempDir,
+    pub database_url: Option<String>,
+    /// For the service alone.
+    pub env: Vec<(&'static str, PathBuf)>,
+    pub flags: Vec<String>,
     api: Api,
-    flags: Vec<String>,
     process: Option<Child>,
+}
+
+/// A database as it once was: SQLite's file, or the address of a copy.
+pub enum Snapshot {
+    File(Vec<u8>),
+    Url(String),
 }
 
 impl Service {
@@ -24,16 +35,41 @@ impl Service {
     }
 
     pub fn start_with(flags: &[&str]) -> Self {
-        let mut service = Self {
+        Self::on(new_database(), flags).started()
+    }
+
+    /// Not yet started.
+    pub fn on(database_url: Option<String>, flags: &[&str]) -> Self {
+        Self {
             home: TempDir::new().unwrap(),
-            api: Api::new(String::new(), String::new()),
+            database_url,
+            env: Vec::new(),
             flags: flags.iter().map(|flag| (*flag).to_owned()).collect(),
+            api: Api::new(String::new(), String::new()),
+            process: None,
+        }
+    }
+
+    pub fn started(mut self) -> Self {
+        self.restart().unwrap();
+        self
+    }
+
+    /// Another machine with a copy of the data directory, not yet started.
+    pub fn copy(&self) -> Self {
+        let copy = Self {
+            flags: self.flags.clone(),
+            api: self.api.clone(),
+            home: TempDir::new().unwrap(),
+            database_url: self.database_url.clone(),
+            env: Vec::new(),
             process: None,
         };
-        service.restart().unwrap();
-        service.api.admin =
-            fs::read_to_string(service.file("admin.key")).unwrap().trim().to_owned();
-        service
+        fs::create_dir_all(copy.file("")).unwrap();
+        for name in ["keys.json", "checkpoint", "log.pub", "admin.key"] {
+            fs::copy(self.file(name), copy.file(name)).unwrap();
+        }
+        copy
     }
 
     /// The error is what the service said as it refused to start.
@@ -41,23 +77,37 @@ impl Service {
         self.kill();
         let log = File::create(self.home.path().join("service.log")).unwrap();
         let mut command = self.command();
-        command
-            .args(["serve", "--json", "--listen", "127.0.0.1:0"])
-            .args(&self.flags)
-            .env("PROCURA_LOG", "trace,sqlx=warn");
+        command.args(["serve", "--json", "--listen", "127.0.0.1:0"]).args(&self.flags);
+        command.env("PROCURA_LOG", "trace,sqlx=warn").envs(self.env.iter().cloned());
         let process =
             self.process.insert(command.stdout(Stdio::piped()).stderr(log).spawn().unwrap());
         let mut line = String::new();
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
         if line.is_empty() {
-            assert_eq!(process.wait().unwrap().code(), Some(2));
-            return Err(self.log().lines().last().unwrap().to_owned());
+            return Err(self.last_words());
         }
         serde_json::from_str::<Value>(&line).unwrap()["url"]
             .as_str()
             .unwrap()
             .clone_into(&mut self.api.url);
+        if let Ok(key) = fs::read_to_string(self.file("admin.key")) {
+            key.trim().clone_into(&mut self.api.admin);
+        }
         Ok(())
+    }
+
+    /// What the service said as it stopped by itself.
+    pub async fn halted(&mut self) -> String {
+        eventually("the service stops", async || {
+            self.process.as_mut().unwrap().try_wait().unwrap().is_some()
+        })
+        .await;
+        self.last_words()
+    }
+
+    fn last_words(&mut self) -> String {
+        assert_eq!(self.process.take().unwrap().wait().unwrap().code(), Some(2), "{}", self.log());
+        self.log().lines().last().unwrap().to_owned()
     }
 
     /// SIGKILL.
@@ -70,9 +120,12 @@ impl Service {
 
     /// SIGTERM.
     pub fn stop(&mut self) {
-        let mut process = self.process.take().unwrap();
-        run(Command::new("sh").args(["-c", "kill $0", &process.id().to_string()]), "").exits(0);
-        assert!(process.wait().unwrap().success());
+        self.signal(Signal::TERM);
+        assert!(self.process.take().unwrap().wait().unwrap().success());
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(self.process.as_ref().unwrap()), signal).unwrap();
     }
 
     pub fn log(&self) -> String {
@@ -92,6 +145,7 @@ impl Service {
     pub fn command(&self) -> Command {
         let mut command = procura(self.home.path());
         command.env("PROCURA_URL", &self.url).env("PROCURA_DATA_DIR", self.file(""));
+        command.envs(self.database_url.iter().map(|url| ("PROCURA_DATABASE_URL", url)));
         command
     }
 
@@ -103,15 +157,81 @@ impl Service {
         run(self.command().env("PROCURA_PASSPORT", &passport.secret).args(args), "")
     }
 
-    pub async fn database(&self) -> SqliteConnection {
+    /// A shell in which `procura` is [`Service::command`].
+    pub fn shell(&self, script: &str) -> Command {
+        let (mut shell, procura) = (Command::new("/bin/sh"), self.command());
+        shell.env_clear().envs(procura.get_envs().map(|(name, value)| (name, value.unwrap())));
+        let programs = std::path::Path::new(procura.get_program()).parent().unwrap().display();
+        shell
+            .env("PATH", format!("{programs}:/usr/bin:/bin"))
+            .current_dir(self.home.path())
+            .args(["-ec", script]);
+        shell
+    }
+
+    async fn sqlite(&self) -> SqliteConnection {
         SqliteConnection::connect(self.file("procura.db").to_str().unwrap()).await.unwrap()
     }
 
+    /// The one column of a query's rows.
+    pub async fn blobs(&self, sql: &'static str) -> Vec<Vec<u8>> {
+        match &self.database_url {
+            Some(url) => {
+                sqlx::query_scalar(sql)
+                    .fetch_all(&mut PgConnection::connect(url).await.unwrap())
+                    .await
+            }
+            None => sqlx::query_scalar(sql).fetch_all(&mut self.sqlite().await).await,
+        }
+        .unwrap()
+    }
+
     /// Changes the database behind the service's back.
-    pub async fn edit_database(&self, sql: &'static str) {
-        let mut db = self.database().await;
-        sqlx::raw_sql(sql).execute(&mut db).await.unwrap();
+    pub async fn edit_database(&self, sql: &str) {
+        if let Some(url) = &self.database_url {
+            return drop(psql(url, sql));
+        }
+        let mut db = self.sqlite().await;
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut db).await.unwrap();
         db.close().await.unwrap();
+    }
+
+    pub fn sql_to_edit_text(
+        &self,
+        table: &str,
+        column: &str,
+        [old, new]: [&str; 2],
+        rows: &str,
+    ) -> String {
+        let edited = match self.database_url {
+            Some(_) => format!(
+                "convert_to(replace(convert_from({column}, 'UTF8'), '{old}', '{new}'), 'UTF8')"
+            ),
+            None => format!("CAST(replace(CAST({column} AS TEXT), '{old}', '{new}') AS BLOB)"),
+        };
+        format!("UPDATE {table} SET {column} = {edited} WHERE {rows}")
+    }
+
+    /// Stops the service.
+    pub fn snapshot(&mut self) -> Snapshot {
+        self.stop();
+        match &self.database_url {
+            Some(url) => Snapshot::Url(SHARED.create_database(Some(url))),
+            None => Snapshot::File(fs::read(self.file("procura.db")).unwrap()),
+        }
+    }
+
+    /// `None` puts an empty database in place.
+    pub fn put_back(&mut self, snapshot: Option<&Snapshot>) {
+        self.kill();
+        for name in ["procura.db", "procura.db-wal", "procura.db-shm"] {
+            drop(fs::remove_file(self.file(name)));
+        }
+        match snapshot {
+            Some(Snapshot::File(bytes)) => fs::write(self.file("procura.db"), bytes).unwrap(),
+            Some(Snapshot::Url(url)) => self.database_url = Some(SHARED.create_database(Some(url))),
+            None => self.database_url = new_database(),
+        }
     }
 }
 

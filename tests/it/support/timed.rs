@@ -4,7 +4,7 @@ use std::time::Duration;
 use chrono::TimeDelta;
 use procura_client::LogKey;
 use procura_engine::time::Time;
-use procura_server::{Clock, Config, Server};
+use procura_server::{Clock, Config, Location, Server};
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
@@ -15,6 +15,7 @@ use super::Api;
 pub struct Timed {
     api: Api,
     dir: TempDir,
+    database_url: Option<String>,
     clocks: Arc<Mutex<(Time, Duration)>>,
     running: Option<(oneshot::Sender<()>, JoinHandle<anyhow::Result<()>>)>,
 }
@@ -24,6 +25,7 @@ impl Timed {
         let mut timed = Self {
             api: Api::new(String::new(), String::new()),
             dir: TempDir::new().unwrap(),
+            database_url: super::postgres::new_database(),
             clocks: Arc::new(Mutex::new(("2030-01-31T23:00:00Z".parse().unwrap(), Duration::ZERO))),
             running: None,
         };
@@ -38,10 +40,12 @@ impl Timed {
         }
         let clocks = self.clocks.clone();
         let clock = Clock::from_source(move || *clocks.lock().unwrap());
-        let server = Server::start(Config { clock, ..Config::local(self.dir.path().to_owned()) })
-            .await
-            .unwrap();
-        self.api = Api::new(format!("http://{}", server.address()), self.text_of("admin.key"));
+        let location = Location {
+            data_dir: self.dir.path().to_owned(),
+            database_url: self.database_url.clone(),
+        };
+        let server = Server::start(Config { clock, ..Config::local(location) }).await.unwrap();
+        self.api = Api::new(server.url().to_owned(), self.text_of("admin.key"));
         let (stop, stopped) = oneshot::channel();
         self.running = Some((stop, tokio::spawn(server.serve(async { drop(stopped.await) }))));
     }

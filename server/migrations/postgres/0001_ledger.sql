@@ -1,0 +1,132 @@
+-- The same tables as in ../sqlite, where they are described. SQLite ends each index with idx by itself.
+
+CREATE TABLE head (
+    one        BIGINT PRIMARY KEY CHECK (one = 1),
+    size       BIGINT NOT NULL,
+    time       BIGINT NOT NULL,
+    peaks      BYTEA NOT NULL,
+    generation BIGINT NOT NULL,
+    mac        BYTEA NOT NULL
+);
+
+CREATE TABLE entries (
+    idx      BIGINT PRIMARY KEY,
+    time     BIGINT NOT NULL,
+    kind     TEXT COLLATE "C" NOT NULL,
+    human    UUID NOT NULL,
+    passport UUID,
+    action   TEXT COLLATE "C",
+    decision TEXT COLLATE "C",
+    leaf     BYTEA NOT NULL,
+    secret   BYTEA NOT NULL,
+    details  BYTEA NOT NULL
+);
+CREATE INDEX entries_by_time ON entries (time);
+CREATE INDEX entries_by_human ON entries (human, idx);
+CREATE INDEX entries_by_passport ON entries (passport, idx) WHERE passport IS NOT NULL;
+
+CREATE TABLE chains (
+    human  UUID PRIMARY KEY,
+    length BIGINT NOT NULL,
+    last   BYTEA NOT NULL
+);
+
+CREATE TABLE tiles (
+    level  BIGINT NOT NULL,
+    idx    BIGINT NOT NULL,
+    hashes BYTEA NOT NULL,
+    PRIMARY KEY (level, idx)
+);
+
+CREATE TABLE checkpoint (
+    one  BIGINT PRIMARY KEY CHECK (one = 1),
+    size BIGINT NOT NULL,
+    note TEXT COLLATE "C" NOT NULL
+);
+
+CREATE TABLE policy (
+    one   BIGINT PRIMARY KEY CHECK (one = 1),
+    scope BYTEA
+);
+INSERT INTO policy (one) VALUES (1);
+
+CREATE TABLE principals (
+    idx          BIGINT PRIMARY KEY,
+    id           UUID NOT NULL UNIQUE,
+    name         TEXT COLLATE "C" NOT NULL UNIQUE,
+    roles        TEXT COLLATE "C" NOT NULL,
+    disabled     BOOLEAN NOT NULL,
+    active_admin BOOLEAN NOT NULL,
+    ceiling      BYTEA,
+    key_hash     BYTEA NOT NULL UNIQUE,
+    created_at   BIGINT NOT NULL
+);
+CREATE INDEX active_admins ON principals (id) WHERE active_admin;
+
+CREATE TABLE passports (
+    idx          BIGINT PRIMARY KEY,
+    id           UUID NOT NULL UNIQUE,
+    human        UUID NOT NULL REFERENCES principals (id),
+    parent       UUID REFERENCES passports (id),
+    agent        TEXT COLLATE "C" NOT NULL,
+    issued_at    BIGINT NOT NULL,
+    expires_at   BIGINT NOT NULL,
+    max_depth    BIGINT NOT NULL,
+    revoked_at   BIGINT,
+    revoked_with UUID,
+    purpose      BYTEA,
+    scope        BYTEA NOT NULL
+);
+CREATE INDEX passports_by_human ON passports (human, idx);
+CREATE INDEX passports_by_agent ON passports (agent, idx);
+CREATE INDEX passports_by_parent ON passports (parent) WHERE parent IS NOT NULL;
+
+CREATE TABLE budgets (
+    owner      UUID NOT NULL,
+    link       TEXT COLLATE "C" NOT NULL,
+    budget     BYTEA NOT NULL,
+    spent      TEXT COLLATE "C" NOT NULL,
+    window_end BIGINT,
+    PRIMARY KEY (owner, link, budget)
+);
+
+CREATE TABLE tickets (
+    idx             BIGINT PRIMARY KEY,
+    id              UUID NOT NULL UNIQUE,
+    is_permit       BOOLEAN NOT NULL,
+    passport        UUID NOT NULL,
+    human           UUID NOT NULL,
+    service         UUID,
+    request_digest  BYTEA NOT NULL,
+    world_digest    BYTEA NOT NULL,
+    expires_at      BIGINT NOT NULL,
+    is_spent        BOOLEAN NOT NULL,
+    asks_human      BOOLEAN NOT NULL,
+    asks_approver   BOOLEAN NOT NULL,
+    answers         BYTEA NOT NULL,
+    status          TEXT COLLATE "C" NOT NULL,
+    awaits_human    BOOLEAN NOT NULL,
+    awaits_approver BOOLEAN NOT NULL,
+    announce_at     BIGINT,
+    announce_tries  BIGINT NOT NULL DEFAULT 0
+);
+CREATE INDEX approvals_by_passport ON tickets (passport, expires_at) WHERE NOT is_permit;
+CREATE INDEX approvals_by_human ON tickets (human, idx) WHERE NOT is_permit;
+CREATE INDEX approvals_by_expiry ON tickets (expires_at) WHERE NOT is_permit;
+CREATE INDEX permits_by_expiry ON tickets (expires_at) WHERE is_permit;
+
+CREATE TABLE idempotency (
+    key_digest     BYTEA PRIMARY KEY,
+    request_digest BYTEA NOT NULL,
+    idx            BIGINT NOT NULL,
+    expires_at     BIGINT NOT NULL,
+    is_granted     BOOLEAN NOT NULL,
+    by_human       BOOLEAN NOT NULL,
+    by_approver    BOOLEAN NOT NULL,
+    made           UUID
+);
+CREATE INDEX idempotency_by_expiry ON idempotency (expires_at);
+
+CREATE TABLE reported (
+    idx BIGINT PRIMARY KEY
+);

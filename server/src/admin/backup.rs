@@ -1,0 +1,159 @@
+//! A backup is a directory with the keys, a checkpoint, and the database as SQLite, whatever it was.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use super::{Progress, visit};
+use crate::damage::Damage;
+use crate::data_dir::{ANCHOR_FILE, DATABASE_FILE, DataDir};
+use crate::keys::KeysFile;
+use crate::ledger::Ledger;
+use crate::store::{self, Database, Store};
+use crate::{Clock, Location, fsck, publisher};
+
+/// Not the live database's name, so that nobody forks the log by serving from a backup.
+const BACKUP_FILE: &str = "backup.db";
+
+#[derive(Serialize)]
+pub struct Backup {
+    pub directory: PathBuf,
+    pub entries: u64,
+}
+
+#[derive(Serialize)]
+pub struct Restored {
+    pub entries: u64,
+    /// Whether it holds all that a known checkpoint vouches for. `None` if none is known.
+    pub is_current: Option<bool>,
+}
+
+/// Takes one moment of a ledger that may be in use. `to` appears only once the copy has been checked.
+pub async fn backup(location: &Location, to: &Path, progress: Progress<'_>) -> Result<Backup> {
+    let is_free = !to.exists() || fs::read_dir(to).is_ok_and(|mut files| files.next().is_none());
+    ensure!(is_free, "{} exists; give a new directory for each backup", to.display());
+    let ledger = visit(location).await?;
+    let parent = std::path::absolute(to)?.parent().map(Path::to_owned).unwrap_or_default();
+    let cannot_write = || format!("cannot write {}", to.display());
+    fs::create_dir_all(&parent).with_context(cannot_write)?;
+    let draft = tempfile::Builder::new()
+        .prefix(".procura-")
+        .suffix(".part")
+        .tempdir_in(&parent)
+        .with_context(cannot_write)?;
+    let dir = Arc::new(DataDir::open(draft.path())?);
+    dir.create_database(BACKUP_FILE)?;
+    let store = Store::open(&Database::Sqlite(dir.path(BACKUP_FILE).into())).await?;
+
+    copy(&ledger, &store, progress).await?;
+    KeysFile::require(&ledger.dir)?.write(&dir)?;
+    let copied = Ledger::over(dir, store, Clock::default()).await?;
+    let entries = fsck::check(&copied, u64::MAX, progress).await?.into_result()?;
+    publisher::publish(&copied).await?;
+    copied.store.close().await;
+    drop(copied);
+    fs::rename(draft.keep(), to).with_context(cannot_write)?;
+    if cfg!(unix) {
+        fs::File::open(parent)?.sync_all()?;
+    }
+    Ok(Backup { directory: to.to_owned(), entries })
+}
+
+/// Fills an empty database from a backup. `checkpoint` is one that was kept elsewhere.
+pub async fn restore(
+    location: &Location,
+    from: &Path,
+    checkpoint: Option<&str>,
+    progress: Progress<'_>,
+) -> Result<Restored> {
+    let source = DataDir::visit(from);
+    ensure!(
+        source.path(BACKUP_FILE).exists(),
+        "{} is not a backup; give a directory that `procura admin backup` made",
+        from.display()
+    );
+    let keys = KeysFile::require(&source)?;
+    let dir = Arc::new(DataDir::open(&location.data_dir)?);
+    let own = KeysFile::read(&dir)?;
+    ensure!(
+        own.as_ref().is_none_or(|own| own.origin == keys.origin),
+        "{} holds the keys of another log; restore into a new --data-dir",
+        location.data_dir.display()
+    );
+    let advice = match location.database_url {
+        Some(_) => {
+            "nothing is ever overwritten, so give the address of an empty database".to_owned()
+        }
+        None => format!(
+            "nothing is ever overwritten, so first move {}* elsewhere",
+            dir.path(DATABASE_FILE).display()
+        ),
+    };
+    let store = location.create_store(&dir).await.with_context(|| advice.clone())?;
+    ensure!(
+        !store::copy::holds_anything(&mut store.read().await?).await?,
+        "the database is not empty; {advice}"
+    );
+
+    // Opening a database can change it, and a backup may be read-only or of an older version.
+    let scratch = tempfile::Builder::new().prefix(".restore-").tempdir_in(&location.data_dir)?;
+    let opened = Arc::new(DataDir::visit(scratch.path()));
+    opened.create_database(BACKUP_FILE)?;
+    std::io::copy(
+        &mut fs::File::open(source.path(BACKUP_FILE))?,
+        &mut fs::File::options().write(true).open(opened.path(BACKUP_FILE))?,
+    )?;
+    keys.write(&opened)?;
+    let checked = async {
+        let store = Store::open(&Database::Sqlite(opened.path(BACKUP_FILE).into())).await?;
+        let backup = Ledger::over(opened, store, Clock::default()).await?;
+        backup
+            .require_holds(&source.read(ANCHOR_FILE)?.context("its checkpoint is missing")?)
+            .await?;
+        let entries = fsck::check(&backup, u64::MAX, progress).await?.into_result()?;
+        anyhow::Ok((backup, entries))
+    };
+    let (backup, entries) = checked.await.map_err(|error| {
+        let cause = match error.downcast_ref() {
+            Some(Damage::Edited(finding)) => finding.clone(),
+            Some(_) => "its files do not go together".to_owned(),
+            None => format!("{error:#}"),
+        };
+        anyhow::anyhow!("the backup is damaged, so nothing was restored; try another ({cause})")
+    })?;
+
+    let mut is_current = None;
+    for note in [dir.read(ANCHOR_FILE)?.as_deref(), checkpoint].into_iter().flatten() {
+        let holds = match backup.require_holds(note).await {
+            Err(error) if matches!(error.downcast_ref(), Some(Damage::RolledBack)) => false,
+            other => other.map(|()| true)?,
+        };
+        if !holds && is_current != Some(false) {
+            // Keeps the service from starting on it.
+            dir.write(ANCHOR_FILE, note)?;
+        }
+        is_current = Some(holds && is_current != Some(false));
+    }
+    if own.is_none_or(|own| own.latest_generation() < keys.latest_generation()) {
+        keys.write(&dir)?;
+    }
+    copy(&backup, &store, progress).await?;
+    backup.store.close().await;
+    if is_current != Some(false) {
+        publisher::publish(&*Ledger::over(dir, store.clone(), Clock::default()).await?).await?;
+    }
+    store.close().await;
+    Ok(Restored { entries, is_current })
+}
+
+/// In one transaction, so that the copy is whole or absent.
+async fn copy(from: &Ledger, to: &Store, progress: Progress<'_>) -> Result<()> {
+    let (mut source, mut target) = (from.store.snapshot().await?, to.write().await?);
+    let size = from.keyring.head(&mut source).await?.0.frontier.size();
+    store::copy::all(&mut source, &mut target, &|done| progress(done, size)).await?;
+    source.commit().await?;
+    target.commit().await
+}

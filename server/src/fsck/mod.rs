@@ -1,0 +1,163 @@
+//! Checking a database against its own signed head.
+
+mod state;
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use procura_engine::state::{History, Owner};
+use procura_ledger::tree::{Edge, TILE_WIDTH, TileId};
+use procura_ledger::{ChainHead, Entry, Filter, Hash};
+
+use crate::damage::Damage;
+use crate::ledger::Ledger;
+use crate::publisher::tree::stored_edge;
+use crate::store::entries::{Selection, Stored};
+use crate::store::{self, Connection, Window};
+
+/// Bounds the time that a start takes, however large the ledger.
+const CHECKED_ON_START: u64 = 2048;
+const MAX_FINDINGS: usize = 50;
+const ENTRIES_PER_READ: usize = 1024;
+
+/// Told how many entries are done, and how many there are.
+pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
+
+#[derive(Debug, Default, serde::Serialize)]
+pub struct Report {
+    pub entries: u64,
+    /// The first few.
+    pub findings: Vec<String>,
+}
+
+impl Report {
+    fn require(&mut self, holds: bool, finding: impl FnOnce() -> String) {
+        if !holds && self.findings.len() < MAX_FINDINGS {
+            self.findings.push(finding());
+        }
+    }
+
+    pub(crate) fn into_result(self) -> Result<u64, Damage> {
+        self.findings
+            .into_iter()
+            .next()
+            .map_or(Ok(self.entries), |first| Err(Damage::Edited(first)))
+    }
+}
+
+/// What the entries add up to, if they are read from the first.
+#[derive(Default)]
+struct Sums {
+    history: History,
+    chains: HashMap<Owner, ChainHead>,
+}
+
+pub(crate) async fn require_sound_end(ledger: &Ledger) -> Result<()> {
+    Ok(check(ledger, CHECKED_ON_START, &|_, _| {}).await?.into_result().map(drop)?)
+}
+
+/// Checks the `newest` entries. If those are all, it checks every other table against them too.
+pub(crate) async fn check(ledger: &Ledger, newest: u64, progress: Progress<'_>) -> Result<Report> {
+    let mut report = Report::default();
+    let mut db = ledger.store.snapshot().await?;
+    match check_in(ledger, &mut db, newest, &mut report, progress).await {
+        Ok(()) => db.commit().await?,
+        Err(error) => match error.downcast_ref() {
+            Some(Damage::Edited(finding)) => report.findings.push(finding.clone()),
+            _ => return Err(error),
+        },
+    }
+    Ok(report)
+}
+
+async fn check_in(
+    ledger: &Ledger,
+    db: &mut Connection,
+    newest: u64,
+    report: &mut Report,
+    progress: Progress<'_>,
+) -> Result<()> {
+    let (head, keys) = ledger.keyring.head(db).await?;
+    let size = head.frontier.size();
+    let published = stored_edge(db, &keys, u64::MAX).await?.size();
+    report.entries = size;
+    report.require(published <= size, || "its checkpoint is ahead of its head".to_owned());
+    let mut edge = stored_edge(db, &keys, size.saturating_sub(newest)).await?;
+    let mut sums = (edge.size() == 0).then(Sums::default);
+
+    let selection = Selection { filter: &Filter::default(), with_system: false, end: u64::MAX };
+    let mut next = Some(edge.size());
+    while let Some(start) = next {
+        let slice =
+            store::entries::list(db, &selection, Window { start, limit: ENTRIES_PER_READ }).await?;
+        let mut hashes = Vec::new();
+        for stored in slice.items {
+            let expected = edge.size() + hashes.len() as u64;
+            anyhow::ensure!(
+                stored.index == expected,
+                Damage::Edited(format!("entry {expected} is missing"))
+            );
+            hashes.push(Hash::leaf(&stored.leaf));
+            check_entry(stored, sums.as_mut(), report);
+        }
+        check_tiles(db, &mut edge, &hashes, published, report).await?;
+        progress(edge.size(), size);
+        next = slice.next;
+    }
+    report.require(edge.size() == size, || {
+        format!("it holds {} entries, and its head counts {size}", edge.size())
+    });
+    report.require(edge.root() == head.frontier.root(), || {
+        "its entries do not hash to its head".to_owned()
+    });
+    match sums {
+        // Against entries that are wrong, every other finding would be noise.
+        Some(sums) if report.findings.is_empty() => {
+            state::compare(db, &sums, head.time, report).await
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_entry(stored: Stored, sums: Option<&mut Sums>, report: &mut Report) {
+    let index = stored.index;
+    let entry = Entry::from_leaf(&stored.leaf).ok().filter(|entry| stored.is_filed_as(entry));
+    report.require(entry.is_some(), || {
+        format!("the leaf of entry {index} and the columns beside it differ")
+    });
+    report.require(stored.has_its_details(), || {
+        format!("the details of entry {index} are not those that were signed")
+    });
+    if let (Some(sums), Some(entry)) = (sums, entry) {
+        let absorbed = entry.to_record(stored.details).and_then(|(record, turn)| {
+            sums.chains.insert(
+                record.owner,
+                ChainHead { length: entry.seq + 1, last: Hash::leaf(&stored.leaf) },
+            );
+            sums.history.absorb(&record, turn)
+        });
+        report.require(absorbed.is_some(), || {
+            format!("entry {index} does not follow from those before it")
+        });
+    }
+}
+
+async fn check_tiles(
+    db: &mut Connection,
+    edge: &mut Edge,
+    leaves: &[Hash],
+    published: u64,
+    report: &mut Report,
+) -> Result<()> {
+    for (id @ TileId { level, index }, hashes) in edge.extend(leaves) {
+        let (first, width) = (index * TILE_WIDTH, published >> (8 * level).min(63));
+        let stored = if first < width { store::tiles::load(db, id).await? } else { continue };
+        for (at, hash) in (first..width).zip(hashes) {
+            report.require(stored.get((at - first) as usize) == Some(&hash), || match level {
+                0 => format!("entry {at} is not the one that was published"),
+                _ => format!("tile {level}/{index} does not match the entries"),
+            });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,158 @@
+//! `keys.json`: every generation of keys, with the private halves of those not yet retired.
+
+use anyhow::{Context, Result, ensure};
+use procura_ledger::{Hash, LogSigner};
+use serde::{Deserialize, Serialize};
+
+use crate::credentials::PassportKey;
+use crate::data_dir::{DataDir, KEYS_FILE};
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct KeysFile {
+    version: u32,
+    pub origin: String,
+    /// Keys that have begun a ledger never begin another.
+    pub is_used: bool,
+    pub(super) generations: Vec<Generation>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Generation {
+    pub log_key: String,
+    pub passport_key: String,
+    /// From the log key before, if this one differs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handover: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secrets: Option<Secrets>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Secrets {
+    pub log_seed: String,
+    pub passport_seed: String,
+    pub head_key: String,
+}
+
+/// Which keys a rotation replaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rotation {
+    pub log: bool,
+    pub passport: bool,
+}
+
+impl KeysFile {
+    pub fn generate(origin: Option<&str>) -> Result<Self> {
+        let origin =
+            origin.map_or_else(|| format!("procura/{:016x}", rand::random::<u64>()), str::to_owned);
+        let secrets = Secrets { log_seed: random(), passport_seed: random(), head_key: random() };
+        Ok(Self {
+            version: VERSION,
+            generations: vec![Generation::of(&origin, secrets)?],
+            origin,
+            is_used: false,
+        })
+    }
+
+    pub fn read(dir: &DataDir) -> Result<Option<Self>> {
+        let parse = |text: String| {
+            // serde's own message could quote a key.
+            let file: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+                .ok()
+                .context("it is not the JSON that procura wrote")?;
+            ensure!(
+                file.version == VERSION,
+                "it has version {}, which needs a newer procura",
+                file.version
+            );
+            Ok(file)
+        };
+        let damaged = || {
+            format!(
+                "{} is damaged; copy it from a replica or a backup",
+                dir.path(KEYS_FILE).display()
+            )
+        };
+        dir.read(KEYS_FILE)?.map(parse).transpose().with_context(damaged)
+    }
+
+    pub fn require(dir: &DataDir) -> Result<Self> {
+        Self::read(dir)?.with_context(|| {
+            format!(
+                "{} is missing; check --data-dir, or copy it from a replica or a backup",
+                dir.path(KEYS_FILE).display()
+            )
+        })
+    }
+
+    pub fn write(&self, dir: &DataDir) -> Result<()> {
+        dir.write(KEYS_FILE, &(serde_json::to_string_pretty(self)? + "\n"))
+    }
+
+    pub fn latest_generation(&self) -> u64 {
+        (self.generations.len() as u64).saturating_sub(1)
+    }
+
+    /// Adds the generation after `current`, unless it is there already, for the same keys.
+    pub fn prepare(&mut self, current: u64, rotation: Rotation) -> Result<()> {
+        let now =
+            self.generations.get(current as usize).context("the keys in force are missing")?;
+        if let Some(next) = self.generations.get(current as usize + 1) {
+            let prepared = Rotation {
+                log: next.log_key != now.log_key,
+                passport: next.passport_key != now.passport_key,
+            };
+            ensure!(
+                prepared == rotation,
+                "a rotation of other keys is prepared already; finish it first, with the same arguments as then"
+            );
+            return Ok(());
+        }
+        let old = now.secrets.clone().context("the keys in force are missing")?;
+        let renew = |is_new: bool, seed: &String| if is_new { random() } else { seed.clone() };
+        let secrets = Secrets {
+            log_seed: renew(rotation.log, &old.log_seed),
+            passport_seed: renew(rotation.passport, &old.passport_seed),
+            head_key: random(),
+        };
+        let mut next = Generation::of(&self.origin, secrets)?;
+        if rotation.log {
+            next.handover = Some(
+                LogSigner::new(&self.origin, &bytes(&old.log_seed)?)?
+                    .handover(&next.log_key.parse()?),
+            );
+        }
+        self.generations.push(next);
+        Ok(())
+    }
+
+    pub fn forget_secrets_before(&mut self, generation: u64) {
+        self.generations
+            .iter_mut()
+            .take(generation as usize)
+            .for_each(|retired| retired.secrets = None);
+    }
+}
+
+impl Generation {
+    fn of(origin: &str, secrets: Secrets) -> Result<Self> {
+        Ok(Self {
+            log_key: LogSigner::new(origin, &bytes(&secrets.log_seed)?)?.public().to_string(),
+            passport_key: hex::encode(PassportKey::new(&bytes(&secrets.passport_seed)?)?.public()),
+            handover: None,
+            secrets: Some(secrets),
+        })
+    }
+}
+
+pub(super) fn bytes(hex: &str) -> Result<[u8; 32]> {
+    Hash::from_hex(hex).map(|hash| hash.0).context(
+        "a key in keys.json is not 64 hex digits; copy the file from a replica or a backup",
+    )
+}
+
+fn random() -> String {
+    hex::encode(rand::random::<[u8; 32]>())
+}

@@ -1,0 +1,74 @@
+//! Following the ledger from one generation of keys to the next.
+
+use std::sync::{Arc, PoisonError, RwLock};
+
+use anyhow::{Context, Result, ensure};
+use procura_engine::state::{Kind, Owner};
+use procura_ledger::{Filter, Head};
+
+use super::{Keys, KeysFile};
+use crate::damage::Damage;
+use crate::data_dir::{DataDir, KEYS_FILE};
+use crate::store::entries::Selection;
+use crate::store::head::Claimed;
+use crate::store::{self, Connection, Window};
+
+pub(crate) struct Keyring {
+    dir: Arc<DataDir>,
+    current: RwLock<Arc<Keys>>,
+}
+
+impl Keyring {
+    /// With the keys that the database says are in force.
+    pub async fn open(dir: Arc<DataDir>, db: &mut Connection) -> Result<Self> {
+        let claimed = store::head::load(db).await?.ok_or(Damage::Emptied)?;
+        let keys = load(&dir, db, &claimed).await?;
+        Ok(Self { dir, current: RwLock::new(Arc::new(keys)) })
+    }
+
+    /// As of the last look at the ledger.
+    pub fn current(&self) -> Arc<Keys> {
+        self.current.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// The end of the ledger, shown to be genuine, and the keys in force there.
+    pub async fn head(&self, db: &mut Connection) -> Result<(Head, Arc<Keys>)> {
+        // Taken first, so that the head cannot be older than they are.
+        let keys = self.current();
+        let claimed = store::head::load(db).await?.ok_or(Damage::Emptied)?;
+        if claimed.generation <= keys.generation {
+            ensure!(claimed.generation == keys.generation, Damage::RolledBack);
+            ensure!(keys.wrote(&claimed.head, &claimed.mac), Damage::OtherKeys);
+            return Ok((claimed.head, keys));
+        }
+        // Not damage: the service resumes once the file has come.
+        let newer = Arc::new(load(&self.dir, db, &claimed).await.ok().with_context(|| {
+            format!(
+                "the keys were rotated elsewhere; copy the new keys.json to {}",
+                self.dir.path(KEYS_FILE).display()
+            )
+        })?);
+        let mut current = self.current.write().unwrap_or_else(PoisonError::into_inner);
+        if newer.generation > current.generation {
+            *current = newer.clone();
+        }
+        Ok((claimed.head, newer))
+    }
+}
+
+async fn load(dir: &DataDir, db: &mut Connection, claimed: &Claimed) -> Result<Keys> {
+    let filter = Filter {
+        human: Some(Owner::SYSTEM.to_owned()),
+        kind: Some(Kind::Keys.as_str().to_owned()),
+        ..Filter::default()
+    };
+    let selection = Selection { filter: &filter, with_system: false, end: u64::MAX };
+    let changes =
+        store::entries::list(db, &selection, Window { start: 0, limit: 10_000 }).await?.items;
+    let starts: Vec<u64> = changes.iter().map(|change| change.index).collect();
+    let keys = Keys::of(&KeysFile::require(dir)?, claimed.generation, &starts)?;
+    ensure!(keys.wrote(&claimed.head, &claimed.mac), Damage::OtherKeys);
+    let is_whole = claimed.generation == 0 || starts.len() as u64 > claimed.generation;
+    ensure!(is_whole, Damage::Edited("a change of keys is missing".to_owned()));
+    Ok(keys)
+}

@@ -1,0 +1,142 @@
+//! Accepting connections, within a bound on their number and on how slow each may be.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Semaphore, watch};
+use tokio::time::timeout;
+use tokio_io_timeout::TimeoutStream;
+use tokio_rustls::TlsAcceptor;
+
+use crate::http::Overflow;
+use crate::tls::Tls;
+
+/// Connections past the bound, each good for one urgent request.
+const RESERVE: u32 = 128;
+const RESERVE_TIMEOUT: Duration = Duration::from_secs(2);
+/// For the database, the data directory and the webhook.
+const OTHER_FILES: u32 = 128;
+const MAX_HEAD_BYTES: usize = 128 << 10;
+
+pub(crate) struct Listener {
+    pub socket: TcpListener,
+    pub tls: Option<Tls>,
+    pub max_connections: u32,
+    pub client_timeout: Duration,
+    pub open: Gauge,
+}
+
+struct Peer {
+    router: Router,
+    is_overflow: bool,
+    patience: Duration,
+    is_stopping: watch::Receiver<bool>,
+}
+
+impl Listener {
+    /// Returns once the service is stopping and every request in hand has been answered.
+    pub async fn serve(mut self, router: Router, mut is_stopping: watch::Receiver<bool>) {
+        let most = within_file_limit(self.max_connections);
+        let (all, usual) = (
+            Arc::new(Semaphore::new((most + RESERVE) as usize)),
+            Arc::new(Semaphore::new(most as usize)),
+        );
+        loop {
+            let next = async { (all.clone().acquire_owned().await, self.socket.accept().await) };
+            let (place, accepted) = tokio::select! {
+                next = next => next,
+                _ = is_stopping.wait_for(|is_stopping| *is_stopping) => break,
+            };
+            let Ok((stream, _)) =
+                accepted.inspect_err(|error| tracing::warn!("cannot accept a connection: {error}"))
+            else {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            let usual_place = usual.clone().try_acquire_owned().ok();
+            let is_overflow = usual_place.is_none();
+            let patience = if is_overflow {
+                RESERVE_TIMEOUT.min(self.client_timeout)
+            } else {
+                self.client_timeout
+            };
+            let peer = Peer {
+                router: router.clone(),
+                is_overflow,
+                patience,
+                is_stopping: is_stopping.clone(),
+            };
+            let (acceptor, open) = (self.tls.as_mut().map(Tls::acceptor), self.open.clone());
+            tokio::spawn(async move {
+                open.inc();
+                peer.greet(stream, acceptor).await;
+                open.dec();
+                drop((place, usual_place));
+            });
+        }
+        drop(self.socket);
+        drop(all.acquire_many(most + RESERVE).await);
+    }
+}
+
+impl Peer {
+    async fn greet(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
+        drop(stream.set_nodelay(true));
+        let mut stream = TimeoutStream::new(stream);
+        // Whoever reads an export may pause to work on it.
+        stream.set_write_timeout(Some(self.patience * 4));
+        let stream = Box::pin(stream);
+        match tls {
+            None => self.answer(stream).await,
+            Some(tls) => {
+                if let Ok(Ok(stream)) = timeout(self.patience, tls.accept(stream)).await {
+                    self.answer(stream).await;
+                }
+            }
+        }
+    }
+
+    async fn answer(mut self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+        let (router, is_overflow) = (TowerToHyperService::new(self.router), self.is_overflow);
+        let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
+            if is_overflow {
+                request.extensions_mut().insert(Overflow);
+            }
+            router.call(request)
+        });
+        let connection = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(self.patience)
+            .max_buf_size(MAX_HEAD_BYTES)
+            .keep_alive(!is_overflow)
+            .serve_connection(TokioIo::new(stream), service);
+        let mut connection = std::pin::pin!(connection);
+        tokio::select! {
+            _ = &mut connection => return,
+            _ = self.is_stopping.wait_for(|is_stopping| *is_stopping) => {}
+        }
+        connection.as_mut().graceful_shutdown();
+        drop(connection.await);
+    }
+}
+
+/// Out of files, the service could neither reach its database nor hear a revocation.
+fn within_file_limit(wanted: u32) -> u32 {
+    let spare = u64::from(RESERVE + OTHER_FILES);
+    let limit = rlimit::increase_nofile_limit(u64::from(wanted) + spare).unwrap_or(u64::MAX);
+    let most = u32::try_from(limit.saturating_sub(spare)).unwrap_or(wanted).clamp(1, wanted.max(1));
+    if most < wanted {
+        tracing::warn!(
+            "the limit of {limit} open files leaves room for only {most} connections; raise it"
+        );
+    }
+    most
+}

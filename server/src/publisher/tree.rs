@@ -1,0 +1,43 @@
+//! The tree as the database's tiles and leaves give it.
+
+use anyhow::{Context, Result, ensure};
+use procura_ledger::Hash;
+use procura_ledger::tree::{Edge, TileId, Tiles};
+
+use crate::damage::Damage;
+use crate::keys::Keys;
+use crate::store::{self, Connection};
+
+const LEAVES_PER_READ: u64 = 4096;
+
+/// The edge of the first `most` entries, or of as many as have tiles.
+pub async fn stored_edge(db: &mut Connection, keys: &Keys, most: u64) -> Result<Edge> {
+    let Some(note) = store::tiles::checkpoint(db).await? else { return Ok(Edge::default()) };
+    let edited = |what: &str| Damage::Edited(format!("its {what} not the log's"));
+    let checkpoint = keys.open_checkpoint(&note).ok().context(edited("checkpoint is"))?;
+    let (size, mut tiles) = (checkpoint.size.min(most), Tiles::default());
+    if size == 0 {
+        return Ok(Edge::default());
+    }
+    store::tiles::hashes(db, &mut tiles, std::slice::from_ref(&(0..size))).await?;
+    let edge = Edge::at(size, &tiles).context(edited("tiles are"))?;
+    ensure!(size < checkpoint.size || edge.root() == checkpoint.root, edited("tiles are"));
+    Ok(edge)
+}
+
+/// Hashes the leaves up to `size` anew. Returns the tiles that changed, and the last leaf's hash.
+pub async fn grow(
+    db: &mut Connection,
+    edge: &mut Edge,
+    size: u64,
+) -> Result<(Vec<(TileId, Vec<Hash>)>, Option<Hash>)> {
+    let (mut tiles, mut last) = (Vec::new(), None);
+    while edge.size() < size {
+        let hashes =
+            store::entries::leaf_hashes(db, edge.size()..size.min(edge.size() + LEAVES_PER_READ))
+                .await?;
+        tiles.extend(edge.extend(&hashes));
+        last = hashes.last().copied();
+    }
+    Ok((tiles, last))
+}

@@ -1,0 +1,247 @@
+//! Copying every row from one database to another, of either kind.
+
+use anyhow::Result;
+use sqlx::{ColumnIndex, Decode, Row, Type};
+use uuid::Uuid;
+
+use self::Kind::{Bytes, Flag, Id, Integer, Text};
+use super::{Connection, Query, Value};
+
+const ROWS_PER_INSERT: usize = 256;
+const BYTES_PER_INSERT: usize = 4 << 20;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Integer,
+    Flag,
+    Text,
+    Bytes,
+    Id,
+}
+
+type Columns = &'static [(&'static str, Kind)];
+
+struct Table {
+    name: &'static str,
+    /// Puts a row after those that it refers to.
+    order: &'static str,
+    columns: Columns,
+}
+
+const TABLES: &[Table] = &[
+    Table {
+        name: "head",
+        order: "one",
+        columns: &[
+            ("one", Integer),
+            ("size", Integer),
+            ("time", Integer),
+            ("peaks", Bytes),
+            ("generation", Integer),
+            ("mac", Bytes),
+        ],
+    },
+    Table {
+        name: "entries",
+        order: "idx",
+        columns: &[
+            ("idx", Integer),
+            ("time", Integer),
+            ("kind", Text),
+            ("human", Id),
+            ("passport", Id),
+            ("action", Text),
+            ("decision", Text),
+            ("leaf", Bytes),
+            ("secret", Bytes),
+            ("details", Bytes),
+        ],
+    },
+    Table {
+        name: "chains",
+        order: "human",
+        columns: &[("human", Id), ("length", Integer), ("last", Bytes)],
+    },
+    Table {
+        name: "tiles",
+        order: "level",
+        columns: &[("level", Integer), ("idx", Integer), ("hashes", Bytes)],
+    },
+    Table {
+        name: "checkpoint",
+        order: "one",
+        columns: &[("one", Integer), ("size", Integer), ("note", Text)],
+    },
+    Table { name: "policy", order: "one", columns: &[("one", Integer), ("scope", Bytes)] },
+    Table {
+        name: "principals",
+        order: "idx",
+        columns: &[
+            ("idx", Integer),
+            ("id", Id),
+            ("name", Text),
+            ("roles", Text),
+            ("disabled", Flag),
+            ("active_admin", Flag),
+            ("ceiling", Bytes),
+            ("key_hash", Bytes),
+            ("created_at", Integer),
+        ],
+    },
+    Table {
+        name: "passports",
+        order: "idx",
+        columns: &[
+            ("idx", Integer),
+            ("id", Id),
+            ("human", Id),
+            ("parent", Id),
+            ("agent", Text),
+            ("issued_at", Integer),
+            ("expires_at", Integer),
+            ("max_depth", Integer),
+            ("revoked_at", Integer),
+            ("revoked_with", Id),
+            ("purpose", Bytes),
+            ("scope", Bytes),
+        ],
+    },
+    Table {
+        name: "budgets",
+        order: "owner",
+        columns: &[
+            ("owner", Id),
+            ("link", Text),
+            ("budget", Bytes),
+            ("spent", Text),
+            ("window_end", Integer),
+        ],
+    },
+    Table {
+        name: "tickets",
+        order: "idx",
+        columns: &[
+            ("idx", Integer),
+            ("id", Id),
+            ("is_permit", Flag),
+            ("passport", Id),
+            ("human", Id),
+            ("service", Id),
+            ("request_digest", Bytes),
+            ("world_digest", Bytes),
+            ("expires_at", Integer),
+            ("is_spent", Flag),
+            ("asks_human", Flag),
+            ("asks_approver", Flag),
+            ("answers", Bytes),
+            ("status", Text),
+            ("awaits_human", Flag),
+            ("awaits_approver", Flag),
+            ("announce_at", Integer),
+            ("announce_tries", Integer),
+        ],
+    },
+    Table {
+        name: "idempotency",
+        order: "key_digest",
+        columns: &[
+            ("key_digest", Bytes),
+            ("request_digest", Bytes),
+            ("idx", Integer),
+            ("expires_at", Integer),
+            ("is_granted", Flag),
+            ("by_human", Flag),
+            ("by_approver", Flag),
+            ("made", Id),
+        ],
+    },
+    Table { name: "reported", order: "idx", columns: &[("idx", Integer)] },
+];
+
+/// Whether any table has a row that a new database lacks.
+pub async fn holds_anything(db: &mut Connection) -> Result<bool> {
+    for Table { name, .. } in TABLES.iter().filter(|table| table.name != "policy") {
+        if Query::new(format!("SELECT 1 FROM {name} LIMIT 1")).optional::<()>(db).await?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// `to` is a transaction on a new database. `progress` is told how many entries are copied.
+pub async fn all(
+    from: &mut Connection,
+    to: &mut Connection,
+    progress: &(dyn Fn(u64) + Sync),
+) -> Result<()> {
+    let patient = "SET LOCAL idle_in_transaction_session_timeout = '10min'; DELETE FROM policy";
+    to.script("DELETE FROM policy", patient).await?;
+    for Table { name, order, columns } in TABLES {
+        let names = columns.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+        let select = Query::new(format!("SELECT {names} FROM {name} ORDER BY {order}"));
+        let (mut rows, mut copied) = (select.rows_by(from, *columns, values_of, values_of)?, 0);
+        let mut has_more = true;
+        while has_more {
+            let (mut batch, mut bytes) = (Vec::new(), 0);
+            while has_more && batch.len() < ROWS_PER_INSERT && bytes < BYTES_PER_INSERT {
+                let row = rows.next().await?;
+                has_more = row.is_some();
+                bytes += row.iter().flatten().map(size_of).sum::<usize>();
+                batch.extend(row);
+            }
+            copied += batch.len() as u64;
+            if !batch.is_empty() {
+                let mut insert = Query::new(format!("INSERT INTO {name} ({names})"));
+                insert.push_rows(batch);
+                insert.execute(to).await?;
+            }
+            if *name == "entries" {
+                progress(copied);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn values_of<R: Row>(columns: Columns, row: R) -> sqlx::Result<Vec<Value>>
+where
+    usize: ColumnIndex<R>,
+    for<'r> i64: Decode<'r, R::Database> + Type<R::Database>,
+    for<'r> bool: Decode<'r, R::Database> + Type<R::Database>,
+    for<'r> String: Decode<'r, R::Database> + Type<R::Database>,
+    for<'r> Vec<u8>: Decode<'r, R::Database> + Type<R::Database>,
+    for<'r> Uuid: Decode<'r, R::Database> + Type<R::Database>,
+{
+    let value = |(at, (_, kind)): (usize, &(&str, Kind))| match kind {
+        Integer => row.try_get(at).map(Value::Integer),
+        Flag => row.try_get(at).map(Value::Flag),
+        Text => row.try_get(at).map(Value::Text),
+        Bytes => row.try_get(at).map(Value::Bytes),
+        Id => row.try_get(at).map(Value::Id),
+    };
+    columns.iter().enumerate().map(value).collect()
+}
+
+fn size_of(value: &Value) -> usize {
+    if let Value::Bytes(Some(bytes)) = value { bytes.len() } else { 0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::{Database, Store};
+
+    #[tokio::test]
+    async fn every_column_of_the_schema_is_copied() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let store = Store::open(&Database::Sqlite(file.path().to_owned().into())).await.unwrap();
+        let sql = "SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c
+                   WHERE t.type = 'table' AND t.name != '_sqlx_migrations' ORDER BY t.rowid, c.cid";
+        let found: Vec<(String, String)> =
+            Query::new(sql).all(&mut store.read().await.unwrap()).await.unwrap();
+        let listed = TABLES.iter().flat_map(|table| {
+            table.columns.iter().map(|(name, _)| (table.name.to_owned(), (*name).to_owned()))
+        });
+        assert_eq!(found, listed.collect::<Vec<_>>());
+    }
+}

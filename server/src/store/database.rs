@@ -1,0 +1,146 @@
+//! Where the ledger is kept, and how each kind of database is set up.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use sqlx::migrate::MigrateError;
+use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
+use sqlx::{ConnectOptions, Executor};
+
+use super::connection::Link;
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A writer that freezes loses its session, and with it the lock. No answer is sent for a commit
+/// that is only in memory, whatever the server's default.
+const WRITER_SETTINGS: &str = "
+    SET idle_in_transaction_session_timeout = '3s'; SET lock_timeout = '5s'; SET statement_timeout = '60s';
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+const READER_SETTINGS: &str =
+    "SET default_transaction_read_only = on; SET statement_timeout = '30s'; SET jit = off";
+
+#[derive(Clone)]
+pub(crate) enum Database {
+    Sqlite(Arc<PathBuf>),
+    Postgres(Arc<PgConnectOptions>),
+}
+
+impl Database {
+    /// The address holds a password, so no error repeats it.
+    pub fn postgres(url: &str) -> Result<Self> {
+        const FORM: &str = "write --database-url as postgres://USER:PASSWORD@HOST/NAME?sslmode=verify-full, with any of @:/?# in the password percent-encoded";
+        let url: url::Url = url.trim().parse().ok().context(FORM)?;
+        ensure!(
+            matches!(url.scheme(), "postgres" | "postgresql"),
+            "{FORM}; for SQLite, leave it out"
+        );
+        // sqlx passes over a misspelt `sslmode`, and would then connect without checking.
+        const KNOWN: [&str; 11] = [
+            "sslmode",
+            "sslrootcert",
+            "sslcert",
+            "sslkey",
+            "host",
+            "hostaddr",
+            "port",
+            "dbname",
+            "user",
+            "password",
+            "application_name",
+        ];
+        if let Some((name, _)) =
+            url.query_pairs().find(|(name, _)| !KNOWN.contains(&&**name) && name != "options")
+        {
+            bail!(
+                "--database-url has an unknown parameter; {}",
+                procura_engine::text::spelling_advice(&name, &KNOWN)
+            );
+        }
+        let options =
+            PgConnectOptions::from_url(&url).map_err(|error| anyhow!("{error}; {FORM}"))?;
+        let name = options.get_application_name().unwrap_or("procura").to_owned();
+        Ok(Self::Postgres(Arc::new(options.application_name(&name).disable_statement_logging())))
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self, Self::Postgres(_))
+    }
+
+    /// Whether someone on the network could stand in for the database.
+    pub fn is_unverified(&self) -> bool {
+        let Self::Postgres(options) = self else { return false };
+        let host = options.get_host().trim_matches(['[', ']']);
+        let is_local = options.get_socket().is_some()
+            || host.starts_with('/')
+            || host == "localhost"
+            || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        !is_local && !matches!(options.get_ssl_mode(), PgSslMode::VerifyCa | PgSslMode::VerifyFull)
+    }
+
+    pub(super) async fn connect(&self, is_for_writing: bool) -> Result<Link> {
+        let connecting = async {
+            Ok(match self {
+                Self::Sqlite(path) => Link::Sqlite(
+                    SqliteConnectOptions::new()
+                        .filename(&**path)
+                        .journal_mode(SqliteJournalMode::Wal)
+                        .synchronous(SqliteSynchronous::Full)
+                        // Without it, macOS reports a write as durable while it is still in the drive's cache.
+                        .pragma("fullfsync", "ON")
+                        .pragma("query_only", if is_for_writing { "OFF" } else { "ON" })
+                        .busy_timeout(PATIENCE)
+                        .disable_statement_logging()
+                        .connect()
+                        .await?,
+                ),
+                Self::Postgres(options) => {
+                    let mut link = options.connect().await?;
+                    link.execute(if is_for_writing { WRITER_SETTINGS } else { READER_SETTINGS })
+                        .await?;
+                    Link::Postgres(Box::new(link))
+                }
+            })
+        };
+        let link: sqlx::Result<Link> = tokio::time::timeout(PATIENCE * 2, connecting)
+            .await
+            .map_err(|_| anyhow!("{self} does not answer"))?;
+        link.map_err(|error| anyhow!("cannot connect to {self}: {error}"))
+    }
+
+    pub(super) async fn migrate(&self) -> Result<()> {
+        let migrated = match self.connect(true).await? {
+            Link::Sqlite(mut link) => {
+                let migrated = sqlx::migrate!("migrations/sqlite").run(&mut link).await;
+                sqlx::Connection::close(link).await?;
+                migrated
+            }
+            Link::Postgres(mut link) => {
+                link.execute("SET lock_timeout = '5min'; SET statement_timeout = 0; SET client_min_messages = warning").await?;
+                sqlx::migrate!("migrations/postgres").run(&mut *link).await
+            }
+        };
+        match migrated {
+            Err(MigrateError::VersionMissing(_)) => {
+                bail!("a newer procura wrote {self}; upgrade this one")
+            }
+            other => other.map_err(|error| anyhow!("cannot set {self} up: {error}")),
+        }
+    }
+}
+
+impl fmt::Display for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sqlite(path) => path.display().fmt(f),
+            Self::Postgres(options) => {
+                let name = options.get_database().unwrap_or(options.get_username());
+                write!(f, "the database `{name}` at {}:{}", options.get_host(), options.get_port())
+            }
+        }
+    }
+}

@@ -1,0 +1,240 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use procura_server::admin::{self, Recovery, Rotation};
+use serde_json::json;
+
+use crate::connect::{Connection, DatabaseFlag};
+use crate::files;
+use crate::output::{self, Exit, Output};
+use crate::progress::Progress;
+
+/// Back up, restore, check and re-key a ledger, with its data directory and not an API key
+#[derive(clap::Args)]
+pub struct Admin {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    database: DatabaseFlag,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Make the keys and begin the ledger, as a first start would
+    #[command(
+        after_help = "Example:\n  procura admin init --data-dir seed --log-origin example.com/procura"
+    )]
+    Init {
+        /// The log's name in checkpoints [default: procura/ and a random id]
+        #[arg(long, env = "PROCURA_LOG_ORIGIN", value_name = "NAME")]
+        log_origin: Option<String>,
+    },
+    /// Copy the ledger and its keys while the service runs, and check the copy
+    ///
+    /// The backup holds the private keys: guard it as you do the data directory.
+    #[command(after_help = "Example:\n  procura admin backup /backups/procura-2026-03-01")]
+    Backup {
+        /// A new directory
+        directory: PathBuf,
+    },
+    /// Fill an empty database, of either kind, from a backup
+    ///
+    /// Exits with 1 if the backup lacks entries that a known checkpoint vouches for. The service
+    /// will then not start on it, and `procura admin recover` is the way on.
+    #[command(after_help = "\
+Examples:
+  procura admin restore /backups/procura-2026-03-01
+  procura admin restore /backups/procura-2026-03-01 --database-url postgres://procura@db/procura")]
+    Restore {
+        /// What `procura admin backup` made
+        directory: PathBuf,
+        /// The latest checkpoint that was kept elsewhere, to compare with
+        #[arg(long, value_name = "FILE")]
+        checkpoint: Option<PathBuf>,
+    },
+    /// Start a new log that cites the old one, and void every passport
+    ///
+    /// For a ledger that has lost entries or keys. The old files are kept. The policy is carried
+    /// over, and so are the principals, disabled until an admin has looked at each.
+    #[command(
+        after_help = "Example:\n  procura admin recover --reason 'disk lost; restored the backup of 1 March'"
+    )]
+    Recover {
+        /// Why, for the new log's first entry
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+        /// The new log's name [default: procura/ and a random id]
+        #[arg(long, value_name = "NAME")]
+        log_origin: Option<String>,
+        /// With PostgreSQL: an empty database for the new log
+        #[arg(long, env = "PROCURA_NEW_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+        new_database_url: Option<String>,
+    },
+    /// Replace keys, and record that in the ledger; the service may be running
+    #[command(after_help = "\
+Examples:
+  procura admin rotate-key
+  procura admin rotate-key passport
+  procura admin rotate-key admin    # if the admin's API key is lost")]
+    RotateKey {
+        /// Only this one [default: log and passport]
+        key: Option<Key>,
+        /// Only add the new keys to keys.json, to be copied to the other replicas first
+        #[arg(long)]
+        prepare: bool,
+        /// With admin: whose API key [default: admin]
+        #[arg(long, value_name = "WHO", conflicts_with = "prepare")]
+        principal: Option<String>,
+    },
+    /// Check every entry, and every table against the entries; the service may be running
+    ///
+    /// Exits with 1 if anything is not as the log signed it.
+    #[command(after_help = "Example:\n  procura admin fsck")]
+    Fsck,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Key {
+    /// Signs receipts, checkpoints and exports
+    Log,
+    /// Signs passports
+    Passport,
+    /// An admin's API key
+    Admin,
+}
+
+impl Admin {
+    pub async fn run(self, connection: &Connection, output: Output) -> Result<Exit> {
+        let (location, progress) = (self.database.location(connection)?, Progress::new("entries"));
+        let report = &|done, all| progress.show(done, Some(all));
+        let entries = |number| output::count(number, "entry", "entries");
+        match self.command {
+            Command::Init { log_origin } => {
+                let key = admin::init(&location, log_origin.as_deref()).await?;
+                output.result(
+                    &json!({"log_key": key}),
+                    [format!("The ledger is ready. Its key is {key}")],
+                )?;
+            }
+            Command::Backup { directory } => {
+                let backup = admin::backup(&location, &directory, report).await?;
+                progress.clear();
+                output.result(
+                    &backup,
+                    [format!(
+                        "Backed up and checked {} in {}.",
+                        entries(backup.entries),
+                        directory.display()
+                    )],
+                )?;
+            }
+            Command::Restore { directory, checkpoint } => {
+                let checkpoint = checkpoint.as_deref().map(files::read_checkpoint).transpose()?;
+                let restored =
+                    admin::restore(&location, &directory, checkpoint.as_deref(), report).await?;
+                progress.clear();
+                let verdict = match restored.is_current {
+                    Some(true) => {
+                        "That is all that the latest known checkpoint vouches for. You can start the service."
+                    }
+                    Some(false) => {
+                        "The log had more, so serving this would fork it and bring revoked passports back. Restore a newer backup, or run `procura admin recover`."
+                    }
+                    None => {
+                        "There is no checkpoint to compare with. If the service answered anything after this backup, run `procura admin recover` before you start it."
+                    }
+                };
+                output.result(
+                    &restored,
+                    [format!("Restored {}.", entries(restored.entries)), verdict.to_owned()],
+                )?;
+                return Ok(Exit::unless_failed(restored.is_current == Some(false)));
+            }
+            Command::Recover { reason, log_origin, new_database_url } => {
+                let is_moved = new_database_url.is_some();
+                let recovered =
+                    admin::recover(&location, Recovery { reason, log_origin, new_database_url })
+                        .await?;
+                let mut lines = vec![
+                    format!("Began a new log. Give auditors its key: {}", recovered.log_key),
+                    format!(
+                        "Every passport is void, admin.key is new, and the old files are in {}.",
+                        recovered.retired.display()
+                    ),
+                ];
+                lines.extend(
+                    recovered
+                        .unreadable
+                        .iter()
+                        .map(|cause| format!("Nothing could be carried over: {cause}.")),
+                );
+                lines.push(
+                    if recovered.has_policy {
+                        "The policy was carried over; check it with `procura policy show`."
+                    } else {
+                        "There is no policy."
+                    }
+                    .to_owned(),
+                );
+                lines.extend((recovered.principals > 0).then(|| {
+                    format!("Carried over and disabled: {}. Check each, then run `procura principal enable NAME`.", output::count(recovered.principals as u64, "principal", "principals"))
+                }));
+                lines.extend(
+                    is_moved
+                        .then(|| "Start the service with the new database's address.".to_owned()),
+                );
+                output.result(&recovered, lines)?;
+            }
+            Command::RotateKey { key: Some(Key::Admin), prepare: false, principal } => {
+                let reset =
+                    admin::reset_admin_key(&location, principal.as_deref().unwrap_or("admin"))
+                        .await?;
+                output.result(
+                    &reset,
+                    [format!(
+                        "The new API key of {} is in {} (entry {}).",
+                        reset.principal,
+                        reset.key_file.display(),
+                        reset.index
+                    )],
+                )?;
+            }
+            Command::RotateKey { key, prepare, principal } => {
+                anyhow::ensure!(
+                    key != Some(Key::Admin),
+                    "an API key needs no preparing; leave --prepare out"
+                );
+                anyhow::ensure!(
+                    principal.is_none(),
+                    "--principal is for an API key; write `rotate-key admin --principal WHO`"
+                );
+                let rotation =
+                    Rotation { log: key != Some(Key::Passport), passport: key != Some(Key::Log) };
+                let rotated = admin::rotate(&location, rotation, prepare).await?;
+                let mut lines = vec![match rotated.index {
+                    Some(index) => format!("Rotated (entry {index}). The log's key is {}", rotated.log_key),
+                    None => "The new keys are in keys.json. Copy it to every replica, then run this again without --prepare.".to_owned(),
+                }];
+                lines.extend(
+                    (!prepare && location.database_url.is_some())
+                        .then(|| "Copy keys.json to every other replica.".to_owned()),
+                );
+                output.result(&rotated, lines)?;
+            }
+            Command::Fsck => {
+                let found = admin::fsck(&location, report).await?;
+                progress.clear();
+                let sound = found
+                    .findings
+                    .is_empty()
+                    .then(|| format!("Checked {}. The ledger is sound.", entries(found.entries)));
+                output.result(
+                    &found,
+                    found.findings.iter().map(|finding| format!("FAILED: {finding}")).chain(sound),
+                )?;
+                return Ok(Exit::unless_failed(!found.findings.is_empty()));
+            }
+        }
+        Ok(Exit::Success)
+    }
+}

@@ -1,0 +1,126 @@
+use rustix::process::Signal;
+use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+
+use crate::support::{Api, Identity, Load, Service, audited, eventually};
+
+const BODY: &str = r#"{"action": "fs.read", "args": {"path": "/srv"}}"#;
+
+async fn sending(api: &Api, text: &str) -> TcpStream {
+    let mut stream = TcpStream::connect(api.url.trim_start_matches("http://")).await.unwrap();
+    stream.write_all(text.as_bytes()).await.unwrap();
+    stream
+}
+
+/// A check that has been taken up, and awaits a body of `length` bytes.
+async fn awaiting_body(api: &Api, passport: &Identity, length: usize) -> TcpStream {
+    let head = format!(
+        "POST /v1/authorize HTTP/1.1\r\nauthorization: Bearer {}\r\ncontent-length: {length}\r\nexpect: 100-continue\r\n\r\n",
+        passport.secret
+    );
+    let (mut stream, mut go_on) = (sending(api, &head).await, [0; 25]);
+    stream.read_exact(&mut go_on).await.unwrap();
+    assert_eq!(&go_on, b"HTTP/1.1 100 Continue\r\n\r\n");
+    stream
+}
+
+async fn until_closed(mut stream: TcpStream) -> String {
+    let mut text = String::new();
+    let reading =
+        tokio::time::timeout(std::time::Duration::from_secs(20), stream.read_to_string(&mut text));
+    reading.await.expect("the service kept the connection").unwrap();
+    text
+}
+
+#[tokio::test]
+async fn a_slow_client_is_cut_off() {
+    let service = Service::start_with(&["--client-timeout", "1s"]);
+    let passport = service.reader(&service.admin).await;
+    let slow = [
+        sending(&service, "").await,
+        sending(&service, "POST /v1/authorize HTTP/1.1\r\nhost").await,
+    ];
+    let (idle, bodiless) = (
+        sending(&service, "GET /healthz HTTP/1.1\r\n\r\n").await,
+        awaiting_body(&service, &passport, 9).await,
+    );
+    for stream in slow {
+        assert_eq!(until_closed(stream).await, "");
+    }
+    assert!(until_closed(idle).await.starts_with("HTTP/1.1 200"));
+    assert!(until_closed(bodiless).await.contains("too_slow"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_revocation_gets_through_a_flood_that_holds_every_connection() {
+    let service = Service::start_with(&["--max-connections", "32", "--rate-limit", "0"]);
+    let passports = service.family().await;
+    let load = Load::start(&[&service], &passports);
+    load.gets(500).await;
+    let newcomer = Api::new(service.url.clone(), service.admin.clone());
+    let refused =
+        newcomer.call("POST /v1/authorize", &passports[0].secret, json!({"action": "a"})).await;
+    assert!(
+        refused.is_problem(503, "unavailable").contains("overloaded")
+            && refused.headers["retry-after"] == "1"
+    );
+    newcomer.revoke(&service.admin, &passports[0]).await.is(200);
+    audited(&service, &load.denied().await);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn large_bodies_share_a_bound_and_small_ones_pass() {
+    let service = Service::start();
+    let passport = service.reader(&service.admin).await;
+    let mut holders = JoinSet::new();
+    for _ in 0..64 {
+        let (api, passport) = (service.clone(), passport.clone());
+        holders.spawn(async move { awaiting_body(&api, &passport, 1 << 20).await });
+    }
+    let holders = holders.join_all().await;
+    let large = json!({"action": "a", "context": "x".repeat(20_000)});
+    service
+        .call("POST /v1/authorize", &passport.secret, large.clone())
+        .await
+        .is_problem(503, "unavailable");
+    assert_eq!(service.outcome(&passport, "/srv").await, "allow");
+    drop(holders);
+    assert_eq!(service.decide(&passport, large).await, "no_rule");
+}
+
+#[tokio::test]
+async fn a_flood_of_delegations_is_limited() {
+    let service = Service::start_with(&[]);
+    let (root, mut calls) = (service.reader(&service.admin).await, JoinSet::new());
+    eventually("one is refused", async || {
+        for _ in 0..150 {
+            let (api, token) = (service.clone(), root.secret.clone());
+            calls.spawn(async move {
+                api.call("POST /v1/passports", &token, json!({"agent": "a", "scope": {}}))
+                    .await
+                    .status
+            });
+        }
+        std::mem::take(&mut calls).join_all().await.contains(&429)
+    })
+    .await;
+    assert_eq!(service.outcome(&root, "/srv").await, "allow");
+}
+
+#[tokio::test]
+async fn sigterm_lets_a_running_request_finish() {
+    let mut service = Service::start();
+    let passport = service.reader(&service.admin).await;
+    let mut running = awaiting_body(&service, &passport, BODY.len()).await;
+    service.signal(Signal::TERM);
+    eventually("it takes no more", async || !service.try_get("/healthz").await).await;
+    running.write_all(BODY.as_bytes()).await.unwrap();
+    assert!(until_closed(running).await.contains(r#""decision":"allow""#));
+    service.stop();
+    assert_eq!(
+        std::fs::read_to_string(service.file("checkpoint")).unwrap().lines().nth(1),
+        Some("4")
+    );
+}

@@ -1,0 +1,186 @@
+//! The commands of docs/runbook.md, run as they are written.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::postgres::{SHARED, new_database};
+use crate::support::{Load, Ran, Service, audited, repo, run};
+
+/// Runs a section's block of commands, counted from 0, with the variables that the page names.
+fn follow(service: &Service, heading: &str, block: usize, empty_database: Option<&String>) -> Ran {
+    let page = fs::read_to_string(repo("docs/runbook.md")).unwrap();
+    let section =
+        page.split_once(&format!("\n## {heading}\n")).unwrap().1.split("\n## ").next().unwrap();
+    let script = section.split("```sh\n").nth(block + 1).unwrap().split("```").next().unwrap();
+    let mut shell = service.shell(script);
+    run(
+        shell
+            .env("BACKUP", "backups/today")
+            .envs(empty_database.map(|url| ("EMPTY_DATABASE", url))),
+        "",
+    )
+}
+
+/// Damages the database, then restores.
+fn restore(service: &mut Service) -> Ran {
+    service.kill();
+    if crate::ON_POSTGRES {
+        service.database_url = new_database();
+    } else {
+        fs::write(service.file("procura.db"), "damaged").unwrap();
+        follow(service, "Restore", 0, None).exits(0);
+    }
+    follow(service, "Restore", 1, None)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_backup_under_load_restores_whole_on_another_machine() {
+    let service = Service::start();
+    let passports = service.family().await;
+    let before = service.read(&passports[2], "/srv").await["receipt"].as_str().unwrap().to_owned();
+    let load = Load::start(&[&service], &passports);
+    load.gets(300).await;
+    tokio::task::block_in_place(|| follow(&service, "Back up", 0, None)).exits(0);
+    load.gets(100).await;
+    load.stop().await;
+    follow(&service, "Back up", 0, None).fails_with("exists");
+
+    let backup = service.home.path().join("backups/today");
+    let elsewhere = Service::on(new_database(), &[]);
+    assert!(
+        elsewhere
+            .cli(&["admin", "restore", backup.to_str().unwrap()])
+            .exits(0)
+            .contains("no checkpoint to compare")
+    );
+    elsewhere
+        .cli(&["admin", "restore", backup.to_str().unwrap()])
+        .fails_with("nothing is ever overwritten");
+    follow(&elsewhere, "Replace a lost admin key", 0, None).exits(0);
+    let elsewhere = elsewhere.started();
+    assert_eq!(elsewhere.outcome(&passports[2], "/srv").await, "allow");
+    assert!(audited(&elsewhere, &[before]).0.len() > 300);
+
+    service.export(&service.admin, json!({})).await;
+    let witnessed = service.home.path().join("witnessed");
+    fs::write(&witnessed, service.get("/log/checkpoint", "").await.text.replace('\n', "\r\n"))
+        .unwrap();
+    let mut third = Service::on(new_database(), &[]);
+    third
+        .cli(&[
+            "admin",
+            "restore",
+            backup.to_str().unwrap(),
+            "--checkpoint",
+            witnessed.to_str().unwrap(),
+        ])
+        .exits(1);
+    assert!(third.restart().unwrap_err().contains("older or altered"));
+
+    let mut bytes = fs::read(backup.join("backup.db")).unwrap();
+    let at = bytes.windows(6).rposition(|part| part == b"/srv/a").unwrap();
+    bytes[at + 5] = b'b';
+    fs::write(backup.join("backup.db"), bytes).unwrap();
+    Service::on(new_database(), &[])
+        .cli(&["admin", "restore", backup.to_str().unwrap()])
+        .fails_with("the backup is damaged");
+}
+
+#[tokio::test]
+async fn a_current_backup_restores_and_the_log_goes_on() {
+    let mut service = Service::start();
+    let passport = service.reader(&service.admin).await;
+    let receipt = service.revoke(&service.admin, &passport).await.is(200)["receipt"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    follow(&service, "Back up", 0, None).exits(0);
+    assert!(restore(&mut service).exits(0).contains("You can start"));
+    service.restart().unwrap();
+    assert_eq!(service.outcome(&passport, "/srv").await, "revoked");
+    audited(&service, &[receipt]);
+}
+
+#[tokio::test]
+async fn an_older_backup_is_not_served_and_recovery_voids_what_it_would_bring_back() {
+    let mut service = Service::start();
+    let (ada, policy) =
+        (service.principal("ada", &[]).await, json!({"allow": ["*"], "deny": ["wire"]}));
+    service.set_policy(policy.clone()).await;
+    let (passport, old_key, old_admin) =
+        (service.reader(&ada.secret).await, service.log_key(), service.admin.clone());
+    follow(&service, "Back up", 0, None).exits(0);
+    service.revoke(&ada.secret, &passport).await.is(200);
+    follow(&service, "Rotate keys", 0, None).exits(0);
+    let retired_key = service.log_key();
+    service.stop();
+    let anchor = fs::read_to_string(service.file("checkpoint")).unwrap();
+    assert!(restore(&mut service).exits(1).contains("procura admin recover"));
+    assert!(service.restart().unwrap_err().contains("procura admin recover"));
+
+    let empty = new_database();
+    follow(&service, "Recover", crate::ON_POSTGRES.into(), empty.as_ref()).exits(0);
+    service.database_url = empty;
+    service.restart().unwrap();
+    assert_ne!(service.log_key().origin(), old_key.origin());
+    let citation = &service.entries().await[0]["details"]["recovers"];
+    assert_eq!(
+        (&citation["log_key"], &citation["checkpoint"]),
+        (&json!(retired_key.to_string()), &json!(anchor))
+    );
+    for void in [&passport.secret, &old_admin] {
+        service.get("/v1/passports", void).await.is_problem(401, "unauthenticated");
+    }
+    service.get("/v1/passports", &ada.secret).await.is_problem(403, "principal_disabled");
+    follow(&service, "Recover", 2, None).exits(0);
+    assert_eq!(service.get("/v1/policy", &service.admin).await.json["scope"], policy);
+    assert_eq!(service.outcome(&service.reader(&ada.secret).await, "/srv").await, "allow");
+    audited(&service, &[]);
+}
+
+#[tokio::test]
+async fn a_ledger_moves_to_postgres_whole() {
+    let mut service = Service::on(None, &[]).started();
+    let scope =
+        json!({"allow": ["pay"], "ask": ["push"], "budgets": [{"action": "pay", "max": 2}]});
+    let passport = service.issue(&service.admin, "é", scope).await;
+    let paid = service
+        .check(&passport, json!({"action": "pay", "args": {"s": "\0", "n": u64::MAX}}))
+        .await;
+    let approval = service.ask(&passport, json!({"action": "push"})).await;
+    let before = service.entries().await;
+    if !crate::ON_POSTGRES {
+        // Where it cannot move, it must at least not be moved over itself.
+        service.stop();
+        follow(&service, "Back up", 0, None).exits(0);
+        return follow(&service, "Restore", 1, None).fails_with("first move");
+    }
+    service.stop();
+    let empty = SHARED.create_database(None);
+    follow(&service, "Move from SQLite to PostgreSQL", 0, Some(&empty)).exits(0);
+    service.database_url = Some(empty);
+    service.restart().unwrap();
+    assert_eq!(service.entries().await, before);
+    assert_eq!(service.left(&passport).await, ["1"]);
+    service.answer(&service.admin, &approval, "approve").await.is(200);
+    audited(&service, &[paid["receipt"].as_str().unwrap().to_owned()]);
+    service.database_url = None;
+    assert!(service.restart().unwrap_err().contains("older or altered"));
+}
+
+#[tokio::test]
+async fn keys_are_replaced_while_it_runs_and_that_is_recorded() {
+    let service = Service::start();
+    fs::remove_file(service.file("admin.key")).unwrap();
+    follow(&service, "Replace a lost admin key", 0, None).exits(0);
+    service.get("/v1/principals/me", &service.admin).await.is_problem(401, "unauthenticated");
+    let key = fs::read_to_string(service.file("admin.key")).unwrap();
+    let recorded = &service.get("/v1/entries/2", key.trim()).await.is(200)["details"];
+    assert_eq!((&recorded["by"], &recorded["change"]), (&json!("system"), &json!("key_replaced")));
+    for block in [1, 2] {
+        follow(&service, "Rotate keys", block, None).exits(0);
+    }
+    follow(&service, "Check a ledger", 0, None).exits(0);
+    assert_eq!(audited(&service, &[]).count(|entry| entry["kind"] == "keys"), 2);
+}

@@ -1,0 +1,64 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
+
+use procura_client::AuthorizeRequest;
+use tokio::task::JoinSet;
+
+use super::{Api, Identity, eventually};
+
+/// Clients that each check until they are denied three times, or the load is stopped.
+pub struct Load {
+    clients: JoinSet<Vec<String>>,
+    answered: Arc<AtomicUsize>,
+    is_stopped: Arc<AtomicBool>,
+}
+
+impl Load {
+    pub const CLIENTS: usize = 64;
+
+    pub fn start(apis: &[&Api], passports: &[Identity]) -> Self {
+        let mut load =
+            Self { clients: JoinSet::new(), answered: Arc::default(), is_stopped: Arc::default() };
+        for (api, passport) in apis.iter().cycle().zip(passports.iter().cycle()).take(Self::CLIENTS)
+        {
+            let (client, answered, is_stopped) =
+                (api.client(passport), load.answered.clone(), load.is_stopped.clone());
+            load.clients.spawn(async move {
+                let request = AuthorizeRequest::new("fs.read").arg("path", "/srv/a");
+                let (mut receipts, mut denials) = (Vec::new(), 0);
+                while denials < 3 && !is_stopped.load(Ordering::Relaxed) {
+                    let Ok(decision) = client.authorize(&request).await else {
+                        tokio::time::sleep(Duration::from_millis(100)).await;
+                        continue;
+                    };
+                    assert_eq!(
+                        super::payload(&decision.receipt)["decision"],
+                        decision.decision.as_str()
+                    );
+                    denials += usize::from(!decision.is_allowed());
+                    receipts.push(decision.receipt);
+                    answered.fetch_add(1, Ordering::Relaxed);
+                }
+                receipts
+            });
+        }
+        load
+    }
+
+    pub async fn gets(&self, more_answers: usize) {
+        let goal = self.answered.load(Ordering::Relaxed) + more_answers;
+        eventually("the load is answered", async || self.answered.load(Ordering::Relaxed) >= goal)
+            .await;
+    }
+
+    /// Every receipt, once each client has been denied.
+    pub async fn denied(self) -> Vec<String> {
+        self.clients.join_all().await.concat()
+    }
+
+    pub async fn stop(self) -> Vec<String> {
+        self.is_stopped.store(true, Ordering::Relaxed);
+        self.denied().await
+    }
+}

@@ -1,0 +1,138 @@
+use std::os::unix::fs::chown;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::{run, skip};
+
+const NOBODY: u32 = 65534;
+
+/// A PostgreSQL server in a temporary directory. It ends when it is dropped, or this process ends.
+pub struct Cluster {
+    pub dir: PathBuf,
+    pub port: u16,
+    databases: AtomicU32,
+    watchdog: Child,
+}
+
+pub static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::new().started(&[], ""));
+
+/// Debian keeps the server's programs off the `PATH`.
+static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
+    let debian = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten();
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut places = std::env::split_paths(&path)
+        .chain(debian.map(|version| version.unwrap().path().join("bin")));
+    let initdb = places.find_map(|place| place.join("initdb").canonicalize().ok());
+    initdb.map(|initdb| initdb.with_file_name("")).unwrap_or_else(|| {
+        skip("PostgreSQL's server, as do all the tests on PostgreSQL");
+        std::process::exit(0)
+    })
+});
+
+/// PostgreSQL refuses to run as root.
+fn unprivileged(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
+    if rustix::process::getuid().is_root() {
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    command.current_dir("/").env_clear().env("PATH", "/usr/bin:/bin");
+    command
+}
+
+impl Cluster {
+    pub fn new() -> Self {
+        let programs = &*PROGRAMS;
+        let dir = tempfile::tempdir().unwrap().keep();
+        Self::hand_over(&dir);
+        let script = r#"read _; "$0/pg_ctl" -D "$1" -m immediate stop; rm -rf "$1""#;
+        let mut watchdog = unprivileged("sh");
+        watchdog.args(["-c", script]).arg(programs).arg(&dir).process_group(0);
+        let watchdog = watchdog
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        run(
+            unprivileged(programs.join("initdb"))
+                .args(["-U", "procura", "-A", "trust", "-E", "UTF8", "--no-sync"])
+                .arg(&dir),
+            "",
+        )
+        .exits(0);
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        Self { dir, port, databases: AtomicU32::new(0), watchdog }
+    }
+
+    /// Makes a file the server's own.
+    pub fn hand_over(path: &Path) {
+        if rustix::process::getuid().is_root() {
+            chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+    }
+
+    pub fn started(self, env: &[(&str, PathBuf)], settings: &str) -> Self {
+        self.start(env, settings);
+        self
+    }
+
+    /// No test cuts the power, so nothing need reach the disk.
+    pub fn start(&self, env: &[(&str, PathBuf)], settings: &str) {
+        let options = format!(
+            "-p {} -h 127.0.0.1 -k '' -c fsync=off -c max_connections=500 {settings}",
+            self.port
+        );
+        let mut start = self.control();
+        run(
+            start
+                .envs(env.iter().cloned())
+                .args(["start", "-o", &options, "-l"])
+                .arg(self.dir.join("server.log")),
+            "",
+        )
+        .exits(0);
+    }
+
+    /// As in a crash.
+    pub fn kill(&self) {
+        run(self.control().args(["stop", "-m", "immediate"]), "");
+    }
+
+    /// The address of a new database, empty or a copy of the one at `like`.
+    pub fn create_database(&self, like: Option<&str>) -> String {
+        let name = format!("ledger{}", self.databases.fetch_add(1, Ordering::Relaxed));
+        let template = like.map_or("template0", |url| url.rsplit('/').next().unwrap());
+        psql(&self.url("postgres"), &format!("CREATE DATABASE {name} TEMPLATE {template}"));
+        self.url(&name)
+    }
+
+    pub fn url(&self, database: &str) -> String {
+        format!("postgres://procura:hunter2@127.0.0.1:{}/{database}", self.port)
+    }
+
+    fn control(&self) -> Command {
+        let mut command = unprivileged(PROGRAMS.join("pg_ctl"));
+        command.arg("-D").arg(&self.dir);
+        command
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.watchdog.wait().unwrap();
+    }
+}
+
+pub fn psql(url: &str, sql: &str) -> String {
+    run(Command::new(PROGRAMS.join("psql")).args(["-XqAt", "-v", "ON_ERROR_STOP=1", url]), sql)
+        .exits(0)
+        .to_owned()
+}
+
+/// For the tests' run on PostgreSQL, a new database.
+pub fn new_database() -> Option<String> {
+    crate::ON_POSTGRES.then(|| SHARED.create_database(None))
+}
