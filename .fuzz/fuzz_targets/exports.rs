@@ -64,7 +64,7 @@ fn export(human: Option<String>) -> String {
         tiles.insert(id, hashes);
     }
     let (mut writer, mut text) =
-        Writer::begin(terms, Checkpoint { size: 3, root: tip.head.frontier.root() }, &SIGNER);
+        Writer::begin(terms, Checkpoint { size: 3, root: tip.head.frontier.root() }, &SIGNER, &[]);
     for one in sealed {
         let details = one.details.parse::<Json>().unwrap().as_object().unwrap().clone();
         let proof =
