@@ -5,6 +5,7 @@ mod connect;
 mod files;
 mod output;
 mod progress;
+mod signal;
 mod values;
 
 use std::process::ExitCode;

@@ -15,6 +15,10 @@ pub(crate) const KEYS_FILE: &str = "keys.json";
 pub(crate) const DATABASE_FILE: &str = "procura.db";
 /// The latest checkpoint, kept outside the database so that a rolled-back database shows.
 pub(crate) const ANCHOR_FILE: &str = "checkpoint";
+/// An entry newer than the anchor, noted by a service that stopped for damage.
+pub(crate) const SEEN_FILE: &str = "last-seen";
+/// There while a recovery is unfinished.
+pub(crate) const RECOVERY_FILE: &str = "recovering";
 const LOCK_FILE: &str = "lock";
 
 pub(crate) struct DataDir {
@@ -71,9 +75,26 @@ impl DataDir {
     }
 
     pub fn is_part_of_a_log(name: &str) -> bool {
-        [ADMIN_KEY_FILE, KEYS_FILE, ANCHOR_FILE].contains(&name)
+        [ADMIN_KEY_FILE, KEYS_FILE, ANCHOR_FILE, SEEN_FILE].contains(&name)
             || name.starts_with(DATABASE_FILE)
             || (name.starts_with("log.") && name.ends_with(".pub"))
+    }
+
+    /// Moves the files whose names are `wanted` from one directory to another.
+    pub fn move_files(from: &Path, to: &Path, wanted: impl Fn(&str) -> bool) -> io::Result<()> {
+        for file in fs::read_dir(from)? {
+            let name = file?.file_name();
+            if name.to_str().is_some_and(&wanted) {
+                fs::create_dir_all(to)?;
+                fs::rename(from.join(&name), to.join(&name))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For a new directory within this one.
+    pub fn dated(prefix: &str) -> String {
+        format!("{prefix}-{}", chrono::Utc::now().format("%Y%m%dT%H%M%S%3fZ"))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -127,6 +148,7 @@ impl Drop for DataDir {
 /// Replaces a file whole and durably, readable only by its owner.
 fn write_private(directory: &Path, path: &Path, text: &str) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(directory)?;
+    give_to_owner(file.as_file(), directory);
     file.write_all(text.as_bytes())?;
     file.as_file().sync_all()?;
     file.persist(path)?;
@@ -137,7 +159,18 @@ fn open_private(path: &Path) -> io::Result<File> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true).append(true).open(path)
+    options.create(true).append(true).open(path).inspect(|file| {
+        path.parent().into_iter().for_each(|directory| give_to_owner(file, directory))
+    })
+}
+
+/// A file that root makes must stay readable by the service. For anyone else this does nothing.
+fn give_to_owner(file: &File, directory: &Path) {
+    #[cfg(unix)]
+    if let Ok(owned) = fs::metadata(directory) {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        drop(fchown(file, Some(owned.uid()), None));
+    }
 }
 
 /// A directory that holds other things, such as `/tmp`, is not ours to close.

@@ -13,7 +13,9 @@ use uuid::Uuid;
 use crate::Clock;
 use crate::credentials::api_key;
 use crate::damage::{Alarm, Damage};
-use crate::data_dir::{ADMIN_KEY_FILE, ANCHOR_FILE, DATABASE_FILE, DataDir, KEYS_FILE};
+use crate::data_dir::{
+    ADMIN_KEY_FILE, ANCHOR_FILE, DATABASE_FILE, DataDir, KEYS_FILE, RECOVERY_FILE, SEEN_FILE,
+};
 use crate::keys::{Keyring, Keys, KeysFile};
 use crate::publisher::tree::{grow, stored_edge};
 use crate::store::{self, Connection, Database, Store};
@@ -55,20 +57,29 @@ impl Location {
         Store::open(&database).await
     }
 
-    pub(crate) async fn existing_store(&self, dir: &DataDir) -> Result<Store> {
+    pub(crate) async fn existing_store(&self, dir: &DataDir, may_upgrade: bool) -> Result<Store> {
         ensure!(self.database_url.is_some() || dir.path(DATABASE_FILE).exists(), Damage::Emptied);
-        Store::open(&self.database()?).await
+        Store::open_existing(&self.database()?, may_upgrade).await
     }
 }
 
 impl Ledger {
     /// One that has begun, and that holds all that the directory's anchor vouches for.
-    pub async fn open(location: &Location, dir: Arc<DataDir>, clock: Clock) -> Result<Arc<Self>> {
+    pub async fn open(
+        location: &Location,
+        dir: Arc<DataDir>,
+        clock: Clock,
+        may_upgrade: bool,
+    ) -> Result<Arc<Self>> {
+        require_no_recovery(&dir)?;
         KeysFile::require(&dir)?;
-        let store = location.existing_store(&dir).await?;
-        let ledger = Self::over(dir, store, clock).await?;
-        ledger.require_anchor().await?;
-        Ok(ledger)
+        let database = location.database()?;
+        let opened = async {
+            let store = location.existing_store(&dir, may_upgrade).await?;
+            let ledger = Self::over(dir, store, clock).await?;
+            ledger.require_anchor().await.map(|()| ledger)
+        };
+        opened.await.with_context(|| format!("cannot use {database}"))
     }
 
     /// Each step can be repeated, so a first start that is cut short is finished by the next one.
@@ -78,6 +89,7 @@ impl Ledger {
         clock: Clock,
         origin: Option<&str>,
     ) -> Result<Arc<Self>> {
+        require_no_recovery(&dir)?;
         let found = KeysFile::read(&dir)?;
         if let Some(KeysFile { origin: own, .. }) = &found {
             ensure!(
@@ -86,7 +98,7 @@ impl Ledger {
             );
         }
         if found.as_ref().is_some_and(|file| file.is_used) {
-            return Self::open(location, dir, clock).await;
+            return Self::open(location, dir, clock, true).await;
         }
         let (is_new, file) =
             (found.is_none(), found.map_or_else(|| KeysFile::generate(origin), Ok)?);
@@ -180,17 +192,34 @@ impl Ledger {
 
     /// A rollback would fork the log and bring revoked passports back.
     pub async fn require_anchor(&self) -> Result<()> {
-        match self.dir.read(ANCHOR_FILE)? {
-            Some(note) => self.require_holds(&note).await.with_context(|| {
-                format!("checking against {}", self.dir.path(ANCHOR_FILE).display())
-            }),
-            None => Ok(()),
+        if let Some(note) = self.dir.read(ANCHOR_FILE)? {
+            self.require_holds(&note).await?;
         }
+        self.require_last_seen_in(&self.dir).await
+    }
+
+    /// Otherwise a restart would forget a rollback of entries that the anchor does not cover yet.
+    pub fn write_down_newest_seen(&self) -> Result<()> {
+        self.newest_seen()
+            .map_or(Ok(()), |(index, hash)| self.dir.write(SEEN_FILE, &format!("{index} {hash}\n")))
+    }
+
+    pub async fn require_last_seen_in(&self, dir: &DataDir) -> Result<()> {
+        let Some(line) = dir.read(SEEN_FILE)? else { return Ok(()) };
+        let seen = line
+            .trim()
+            .split_once(' ')
+            .and_then(|(index, hash)| index.parse().ok().zip(Hash::from_hex(hash)));
+        let (index, hash) =
+            seen.with_context(|| format!("{} is damaged", dir.path(SEEN_FILE).display()))?;
+        let stored = store::entries::by_index(&mut self.store.read().await?, index).await?;
+        ensure!(stored.is_some_and(|stored| Hash::leaf(&stored.leaf) == hash), Damage::RolledBack);
+        Ok(())
     }
 
     /// That the ledger starts with the tree of this checkpoint. The caller has read it already, so
-    /// the database cannot be behind it.
-    pub async fn require_holds(&self, note: &str) -> Result<()> {
+    /// the database cannot be behind it. Returns its size.
+    pub async fn require_holds(&self, note: &str) -> Result<u64> {
         let mut db = self.store.snapshot().await?;
         let (head, keys) = self.keyring.head(&mut db).await?;
         let Checkpoint { size, root } = match keys.open_checkpoint(note) {
@@ -199,11 +228,11 @@ impl Ledger {
             other => other?,
         };
         ensure!(size <= head.frontier.size(), Damage::RolledBack);
-        let mut edge = stored_edge(&mut db, &keys, size).await?;
+        let mut edge = stored_edge(&mut db, &keys.log_keys, size).await?;
         grow(&mut db, &mut edge, size).await?;
         ensure!(edge.root() == root, Damage::RolledBack);
         self.note_seen_at(&mut db, size).await?;
-        db.commit().await
+        db.commit().await.map(|()| size)
     }
 
     async fn note_seen_at(&self, db: &mut Connection, size: u64) -> Result<()> {
@@ -214,4 +243,12 @@ impl Ledger {
             .for_each(|hash| self.note_seen(last, hash));
         Ok(())
     }
+}
+
+fn require_no_recovery(dir: &DataDir) -> Result<()> {
+    ensure!(
+        dir.read(RECOVERY_FILE)?.is_none(),
+        "a recovery was cut short here; run `procura admin recover` again"
+    );
+    Ok(())
 }

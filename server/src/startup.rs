@@ -150,7 +150,11 @@ impl Server {
         let serving = tokio::spawn(listener.serve(http::router(app), is_stopping));
         tokio::select! {
             () = stop => {}
-            () = ledger.alarm.raised() => {}
+            () = ledger.alarm.raised() => {
+                if let Err(error) = ledger.write_down_newest_seen() {
+                    tracing::error!("a restart may not notice this damage: {error:#}");
+                }
+            }
         }
         drain.send_replace(true);
         let wind_down = async {

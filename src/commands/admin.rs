@@ -69,6 +69,9 @@ Examples:
         /// With PostgreSQL: an empty database for the new log
         #[arg(long, env = "PROCURA_NEW_DATABASE_URL", hide_env_values = true, value_name = "URL")]
         new_database_url: Option<String>,
+        /// The old database is lost, and so is every backup: carry nothing over
+        #[arg(long)]
+        without_old_database: bool,
     },
     /// Replace keys, and record that in the ledger; the service may be running
     #[command(after_help = "\
@@ -104,7 +107,12 @@ enum Key {
 }
 
 impl Admin {
+    /// An interrupt drops the work, which removes its drafts and rolls its transaction back.
     pub async fn run(self, connection: &Connection, output: Output) -> Result<Exit> {
+        crate::signal::unless_stopped(self.work(connection, output)).await
+    }
+
+    async fn work(self, connection: &Connection, output: Output) -> Result<Exit> {
         let (location, progress) = (self.database.location(connection)?, Progress::new("entries"));
         let report = &|done, all| progress.show(done, Some(all));
         let entries = |number| output::count(number, "entry", "entries");
@@ -141,7 +149,7 @@ impl Admin {
                         "The log had more, so serving this would fork it and bring revoked passports back. Restore a newer backup, or run `procura admin recover`."
                     }
                     None => {
-                        "There is no checkpoint to compare with. If the service answered anything after this backup, run `procura admin recover` before you start it."
+                        "There is no checkpoint to compare with that is as new as the backup. If the service answered anything after this backup, run `procura admin recover` before you start it."
                     }
                 };
                 output.result(
@@ -150,11 +158,20 @@ impl Admin {
                 )?;
                 return Ok(Exit::unless_failed(restored.is_current == Some(false)));
             }
-            Command::Recover { reason, log_origin, new_database_url } => {
+            Command::Recover { reason, log_origin, new_database_url, without_old_database } => {
                 let is_moved = new_database_url.is_some();
-                let recovered =
-                    admin::recover(&location, Recovery { reason, log_origin, new_database_url })
-                        .await?;
+                let recovered = admin::recover(
+                    &location,
+                    Recovery {
+                        reason,
+                        log_origin,
+                        new_database_url,
+                        is_old_database_lost: without_old_database,
+                    },
+                    report,
+                )
+                .await?;
+                progress.clear();
                 let mut lines = vec![
                     format!("Began a new log. Give auditors its key: {}", recovered.log_key),
                     format!(
@@ -162,20 +179,10 @@ impl Admin {
                         recovered.retired.display()
                     ),
                 ];
-                lines.extend(
-                    recovered
-                        .unreadable
-                        .iter()
-                        .map(|cause| format!("Nothing could be carried over: {cause}.")),
-                );
-                lines.push(
-                    if recovered.has_policy {
-                        "The policy was carried over; check it with `procura policy show`."
-                    } else {
-                        "There is no policy."
-                    }
-                    .to_owned(),
-                );
+                lines.push(match recovered.is_policy_carried {
+ true => "The policy is the old database's. Check it with `procura policy show`.",
+ false => "The old policy is lost or cannot be trusted, so nothing is allowed until you run `procura policy set` or `clear`.",
+}.to_owned());
                 lines.extend((recovered.principals > 0).then(|| {
                     format!("Carried over and disabled: {}. Check each, then run `procura principal enable NAME`.", output::count(recovered.principals as u64, "principal", "principals"))
                 }));
@@ -215,6 +222,7 @@ impl Admin {
                     Some(index) => format!("Rotated (entry {index}). The log's key is {}", rotated.log_key),
                     None => "The new keys are in keys.json. Copy it to every replica, then run this again without --prepare.".to_owned(),
                 }];
+                lines.extend((rotated.was_prepared && !prepare).then(|| "These keys were prepared earlier. If they may have been stolen since, rotate again.".to_owned()));
                 lines.extend(
                     (!prepare && location.database_url.is_some())
                         .then(|| "Copy keys.json to every other replica.".to_owned()),

@@ -10,6 +10,7 @@ use url::Url;
 
 use crate::connect::{Connection, DatabaseFlag};
 use crate::output::Output;
+use crate::signal::{stop_signal, unless_stopped};
 use crate::values;
 
 const LONGEST_APPROVAL_SECONDS: u64 = 7 * 24 * 3600;
@@ -104,7 +105,7 @@ impl Serve {
         let location = self.database.location(connection)?;
         let (admin_key, log_key) =
             (location.data_dir.join(ADMIN_KEY_FILE), location.data_dir.join(LOG_KEY_FILE));
-        let server = Server::start(Config {
+        let server = unless_stopped(Server::start(Config {
             listen: self.listen,
             tls: self
                 .tls_cert
@@ -118,14 +119,18 @@ impl Serve {
             approval_ttl: Duration::from_secs(self.approval_ttl),
             webhook,
             ..Config::local(location)
-        })
+        }))
         .await?;
         let url = server.url();
+        let has_admin_key = admin_key.exists();
         let (admin_key, log_key) = (admin_key.display().to_string(), log_key.display().to_string());
         let lines = [
             format!("Procura is listening on {url}"),
             format!("  API reference    {url}/docs"),
-            format!("  admin's API key  {admin_key}"),
+            format!(
+                "  admin's API key  {}",
+                if has_admin_key { &admin_key } else { "(not on this machine)" }
+            ),
             format!("  auditors' key    {log_key}"),
         ];
         // A closed standard output is no reason to stop serving.
@@ -149,23 +154,4 @@ fn start_logging(format: Option<&str>) {
         true => logger.init(),
         false => logger.json().flatten_event(true).init(),
     }
-}
-
-/// Listens from now on, so that a signal during start-up is not lost.
-#[cfg(unix)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

@@ -24,7 +24,9 @@ fn follow(service: &Service, heading: &str, block: usize, empty_database: Option
 
 /// Damages the database, then restores.
 fn restore(service: &mut Service) -> Ran {
-    service.kill();
+    if service.is_running() {
+        service.stop();
+    }
     if crate::ON_POSTGRES {
         service.database_url = new_database();
     } else {
@@ -54,6 +56,7 @@ async fn a_backup_under_load_restores_whole_on_another_machine() {
             .exits(0)
             .contains("no checkpoint to compare")
     );
+    assert!(!elsewhere.file("checkpoint").exists(), "the backup must not vouch for itself");
     elsewhere
         .cli(&["admin", "restore", backup.to_str().unwrap()])
         .fails_with("nothing is ever overwritten");
@@ -166,7 +169,7 @@ async fn a_ledger_moves_to_postgres_whole() {
     service.answer(&service.admin, &approval, "approve").await.is(200);
     audited(&service, &[paid["receipt"].as_str().unwrap().to_owned()]);
     service.database_url = None;
-    assert!(service.restart().unwrap_err().contains("older or altered"));
+    assert!(service.restart().unwrap_err().contains("Check --database-url"));
 }
 
 #[tokio::test]
@@ -183,4 +186,59 @@ async fn keys_are_replaced_while_it_runs_and_that_is_recorded() {
     }
     follow(&service, "Check a ledger", 0, None).exits(0);
     assert_eq!(audited(&service, &[]).count(|entry| entry["kind"] == "keys"), 2);
+}
+
+#[tokio::test]
+async fn a_key_replaced_while_it_was_stopped_does_not_come_back_with_a_backup() {
+    for key in ["admin", "log"] {
+        let mut service = Service::start();
+        service.stop();
+        follow(&service, "Back up", 0, None).exits(0);
+        service.cli(&["admin", "rotate-key", key]).exits(0);
+        restore(&mut service).exits(1);
+    }
+}
+
+#[tokio::test]
+async fn recovery_never_leaves_a_policy_wider_than_the_one_that_was_signed() {
+    for is_lost in [false, true] {
+        let mut service = Service::start();
+        service.set_policy(json!({"allow": ["*"], "deny": ["fs.*"]})).await;
+        service.stop();
+        let empty = new_database();
+        let mut recover = vec!["admin", "recover", "--reason", "r"];
+        recover.extend(empty.iter().flat_map(|url| ["--new-database-url", url]));
+        if is_lost {
+            service.put_back(None);
+            service.cli(&recover).fails_with("nothing was changed");
+            recover.push("--without-old-database");
+        } else {
+            service.edit_database("UPDATE policy SET scope = NULL").await;
+        }
+        assert!(service.cli(&recover).exits(0).contains("nothing is allowed"));
+        service.database_url.clone_from(&empty);
+        service.restart().unwrap();
+        assert_eq!(service.get("/v1/policy", &service.admin).await.json["scope"], json!({}));
+    }
+}
+
+#[tokio::test]
+async fn a_recovery_that_is_killed_is_not_served_and_can_be_run_again() {
+    let mut service = Service::on(None, &[]).started();
+    service.set_policy(json!({"allow": ["*"], "deny": ["fs.*"]})).await;
+    service.stop();
+    let (old_key, recover) = (service.log_key().to_string(), ["admin", "recover", "--reason", "r"]);
+    let mut cut_short = service.command().args(recover).spawn().unwrap();
+    while service.file("keys.json").exists() && cut_short.try_wait().unwrap().is_none() {}
+    cut_short.kill().and_then(|()| cut_short.wait()).unwrap();
+    if service.file("recovering").exists() {
+        assert!(service.restart().unwrap_err().contains("cut short"));
+        service.cli(&recover).exits(0);
+    }
+    service.restart().unwrap();
+    assert_eq!(service.entries().await[0]["details"]["recovers"]["log_key"], old_key);
+    assert_eq!(
+        service.outcome(&service.reader(&service.admin).await, "/srv").await,
+        "denied_by_rule"
+    );
 }

@@ -49,6 +49,7 @@ async fn a_rollback_under_a_running_service_stops_it_before_it_allows_anything()
     ).await;
     assert_eq!(service.cli_as(&passport, &["check", "fs.read", "path=/srv"]).exits(2), "");
     assert!(service.halted().await.contains(OLDER));
+    assert!(service.restart().unwrap_err().contains("procura admin recover"));
 }
 
 #[tokio::test]

@@ -27,7 +27,8 @@ pub struct Backup {
 #[derive(Serialize)]
 pub struct Restored {
     pub entries: u64,
-    /// Whether it holds all that a known checkpoint vouches for. `None` if none is known.
+    /// Whether it holds all that a known checkpoint vouches for. `None` if none is known that is as
+    /// new as the backup.
     pub is_current: Option<bool>,
 }
 
@@ -125,28 +126,48 @@ pub async fn restore(
         anyhow::anyhow!("the backup is damaged, so nothing was restored; try another ({cause})")
     })?;
 
-    let mut is_current = None;
-    for note in [dir.read(ANCHOR_FILE)?.as_deref(), checkpoint].into_iter().flatten() {
-        let holds = match backup.require_holds(note).await {
-            Err(error) if matches!(error.downcast_ref(), Some(Damage::RolledBack)) => false,
-            other => other.map(|()| true)?,
-        };
-        if !holds && is_current != Some(false) {
-            // Keeps the service from starting on it.
-            dir.write(ANCHOR_FILE, note)?;
-        }
-        is_current = Some(holds && is_current != Some(false));
-    }
+    let is_current = compare(&backup, entries, &dir, checkpoint).await?;
     if own.is_none_or(|own| own.latest_generation() < keys.latest_generation()) {
         keys.write(&dir)?;
     }
     copy(&backup, &store, progress).await?;
     backup.store.close().await;
     if is_current != Some(false) {
-        publisher::publish(&*Ledger::over(dir, store.clone(), Clock::default()).await?).await?;
+        dir.publish_keys(&backup.keyring.current().log_keys)?;
+    }
+    if store.is_remote() {
+        // Two live copies would fork.
+        DataDir::move_files(&location.data_dir, &dir.path(&DataDir::dated("replaced")), |name| {
+            name.starts_with(DATABASE_FILE)
+        })?;
     }
     store.close().await;
     Ok(Restored { entries, is_current })
+}
+
+/// If the log had more than the backup, this leaves in `dir` what keeps the service from starting.
+async fn compare(
+    backup: &Ledger,
+    entries: u64,
+    dir: &DataDir,
+    checkpoint: Option<&str>,
+) -> Result<Option<bool>> {
+    let is_rollback =
+        |error: &anyhow::Error| matches!(error.downcast_ref(), Some(Damage::RolledBack));
+    let mut is_current = None;
+    for note in [dir.read(ANCHOR_FILE)?.as_deref(), checkpoint].into_iter().flatten() {
+        match backup.require_holds(note).await {
+            Err(error) if is_rollback(&error) => {
+                return dir.write(ANCHOR_FILE, note).map(|()| Some(false));
+            }
+            // One from before the backup says nothing of what came after.
+            size => is_current = is_current.or((size? == entries).then_some(true)),
+        }
+    }
+    match backup.require_last_seen_in(dir).await {
+        Err(error) if is_rollback(&error) => Ok(Some(false)),
+        other => other.map(|()| is_current),
+    }
 }
 
 /// In one transaction, so that the copy is whole or absent.

@@ -7,17 +7,19 @@ use procura_engine::state::Command;
 use serde::Serialize;
 
 use super::{Rotation, visit};
-use crate::Location;
 use crate::credentials::api_key;
 use crate::data_dir::ADMIN_KEY_FILE;
 use crate::keys::{Keys, KeysFile};
 use crate::store::principals::{self, By};
+use crate::{Location, publisher};
 
 #[derive(Serialize)]
 pub struct Rotated {
     /// The entry that records it. `None` if the keys are only prepared.
     pub index: Option<u64>,
     pub log_key: String,
+    /// The keys are those of an earlier `--prepare`.
+    pub was_prepared: bool,
 }
 
 #[derive(Serialize)]
@@ -36,10 +38,11 @@ pub async fn rotate(
     let ledger = visit(location).await?;
     let _turn = ledger.dir.lock_keys()?;
     let (old, mut file) = (ledger.keyring.current(), KeysFile::require(&ledger.dir)?);
+    let was_prepared = file.latest_generation() > old.generation;
     file.prepare(old.generation, rotation)?;
     file.write(&ledger.dir)?;
     let new = Keys::of(&file, old.generation + 1, &[])?;
-    let mut rotated = Rotated { index: None, log_key: new.log.public().to_string() };
+    let mut rotated = Rotated { was_prepared, index: None, log_key: new.log.public().to_string() };
     if only_prepares {
         return Ok(rotated);
     }
@@ -53,7 +56,8 @@ pub async fn rotate(
     rotated.index = Some(ledger.record_all(vec![Command::Keys(details)], Some(&new)).await?);
     file.forget_secrets_before(new.generation);
     file.write(&ledger.dir)?;
-    ledger.dir.publish_keys(&new.log_keys)?;
+    ledger.keyring.head(&mut ledger.store.read().await?).await?;
+    publisher::publish(&ledger).await?;
     ledger.store.close().await;
     Ok(rotated)
 }
@@ -81,6 +85,7 @@ pub async fn reset_admin_key(location: &Location, name: &str) -> Result<ResetKey
         .record_all(vec![Command::ResetKey { id: admin.id, key_hash: api_key::hash(&key) }], None)
         .await?;
     ledger.dir.write(ADMIN_KEY_FILE, &format!("{key}\n"))?;
+    publisher::publish(&ledger).await?;
     ledger.store.close().await;
     Ok(ResetKey {
         index,

@@ -39,5 +39,6 @@ pub async fn fsck(location: &Location, progress: Progress<'_>) -> Result<Report>
 
 /// The ledger, whether or not a service is running on it.
 async fn visit(location: &Location) -> Result<Arc<Ledger>> {
-    Ledger::open(location, Arc::new(DataDir::visit(&location.data_dir)), Clock::default()).await
+    Ledger::open(location, Arc::new(DataDir::visit(&location.data_dir)), Clock::default(), false)
+        .await
 }

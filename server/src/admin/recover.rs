@@ -1,26 +1,32 @@
 //! Starting a new log when the old one cannot go on without forking.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use procura_engine::json::Json;
+use anyhow::{Context, Result, bail, ensure};
+use procura_engine::json::{Json, Object};
 use procura_engine::state::Command;
 use procura_engine::{Principal, Scope};
+use procura_ledger::LogKey;
 use serde::Serialize;
 
-use crate::data_dir::{ANCHOR_FILE, DataDir, LOG_KEY_FILE};
+use super::Progress;
+use crate::data_dir::{ANCHOR_FILE, DataDir, LOG_KEY_FILE, RECOVERY_FILE};
 use crate::keys::KeysFile;
 use crate::ledger::Ledger;
-use crate::store::{self, Window};
-use crate::{Clock, Location, publisher};
+use crate::store::{self, Store, Window};
+use crate::{Clock, Location, fsck, publisher};
+
+/// Ends the recovery's file once all the old log's files are out of the way.
+const MOVED: &str = " moved";
 
 pub struct Recovery {
     pub reason: String,
     pub log_origin: Option<String>,
     /// An empty PostgreSQL database for the new log, if the old one is in use.
     pub new_database_url: Option<String>,
+    pub is_old_database_lost: bool,
 }
 
 #[derive(Serialize)]
@@ -30,109 +36,146 @@ pub struct Recovered {
     pub retired: PathBuf,
     /// How many were carried over, all disabled.
     pub principals: usize,
-    pub has_policy: bool,
-    /// Why nothing was carried over, if the old database could not be read.
-    pub unreadable: Option<String>,
+    /// If not, since the old database is lost or not sound, a policy that allows nothing is set.
+    pub is_policy_carried: bool,
+}
+
+#[derive(Default)]
+struct Salvage {
+    /// Every one but `admin`, which is made anew.
+    principals: Vec<Principal>,
+    /// Only from a database that passed the check.
+    policy: Option<Option<Arc<Scope>>>,
+    checkpoint: Option<String>,
 }
 
 /// No passport is carried over, so all are void. Principals are, but disabled: the old database
 /// may lack the entry that took one's key or role away.
-pub async fn recover(location: &Location, recovery: Recovery) -> Result<Recovered> {
-    let dir = Arc::new(DataDir::open(&location.data_dir)?);
-    let (old_key, old_checkpoint) = (dir.read(LOG_KEY_FILE)?, dir.read(ANCHOR_FILE)?);
-    let keys = KeysFile::generate(recovery.log_origin.as_deref())?;
+pub async fn recover(
+    location: &Location,
+    recovery: Recovery,
+    progress: Progress<'_>,
+) -> Result<Recovered> {
+    let (root, dir) = (&location.data_dir, Arc::new(DataDir::open(&location.data_dir)?));
+    undo_unfinished(&dir, root).context("cannot undo the recovery that was cut short")?;
+    let (old_key, keys) =
+        (dir.read(LOG_KEY_FILE)?, KeysFile::generate(recovery.log_origin.as_deref())?);
     let is_same_name =
         old_key.as_ref().is_some_and(|key| key.split('+').next() == Some(&keys.origin));
     ensure!(!is_same_name, "the new log needs a name of its own; choose another --log-origin");
-    let (policy, principals, unreadable) = match salvage(location, &dir).await {
-        Ok((policy, principals)) => (policy, principals, None),
-        Err(error) => (
-            None,
-            Vec::new(),
-            Some(error.to_string().split(". ").next().unwrap_or_default().to_owned()),
+    let salvage = match location.existing_store(&dir, true).await {
+        Ok(store) if !recovery.is_old_database_lost => salvage(&dir, store, progress).await?,
+        _ if recovery.is_old_database_lost => Salvage::default(),
+        _ => bail!(
+            "cannot read a ledger in {}, so nothing was changed. Check --data-dir and --database-url, or restore your latest backup first. If there is none, add --without-old-database",
+            location.database()?
         ),
     };
-    ensure!(
-        old_key.is_some() || old_checkpoint.is_some() || !principals.is_empty(),
-        "there is no log to recover from in {}; check --data-dir",
-        location.data_dir.display()
-    );
 
     let new = Location {
         database_url: recovery.new_database_url.or(location.database_url.clone()),
         ..location.clone()
     };
-    let mut remote = None;
     if new.database_url.is_some() {
-        let store = remote.insert(new.create_store(&dir).await?);
-        let is_used = store::copy::holds_anything(&mut store.read().await?).await?;
+        let is_used =
+            store::copy::holds_anything(&mut new.create_store(&dir).await?.read().await?).await?;
         ensure!(
             !is_used,
             "the old log is kept as it is, so the new one needs an empty database; create one, and give it as --new-database-url"
         );
     }
-    let retired =
-        retire(&dir, &location.data_dir).context("cannot move the old log's files aside")?;
-    let store = match remote {
-        Some(store) => store,
-        None => new.create_store(&dir).await?,
-    };
-
     let citation = [
         ("reason", Some(recovery.reason)),
         ("log_key", old_key.map(|key| key.trim().to_owned())),
-        ("checkpoint", old_checkpoint),
+        ("checkpoint", dir.read(ANCHOR_FILE)?.or(salvage.checkpoint)),
     ];
     let citation = Json::object(citation.into_iter().map(|(name, text)| (name, text.into())));
-    let (carried, has_policy) = (principals.len(), policy.is_some());
-    let ledger = Ledger::begin(dir, store, Clock::default(), keys, |keys, admin| {
-        let mut details = keys.public_details();
-        details.insert("recovers".to_owned(), citation);
-        let disabled =
-            |principal| Command::PutPrincipal(Box::new(Principal { disabled: true, ..principal }));
-        let policy = policy.map(|scope| Command::PutPolicy(Some(scope)));
-        [Command::Keys(details), admin]
-            .into_iter()
-            .chain(policy)
-            .chain(principals.into_iter().map(disabled))
-            .collect()
-    })
+    let (principals, is_policy_carried) = (salvage.principals.len(), salvage.policy.is_some());
+    let policy =
+        salvage.policy.unwrap_or(Some(Arc::new(Scope::parse(Json::Object(Object::new()))?)));
+
+    let retired = DataDir::dated("retired");
+    dir.write(RECOVERY_FILE, &retired)?;
+    DataDir::move_files(root, &dir.path(&retired), DataDir::is_part_of_a_log)
+        .context("cannot move the old log's files aside")?;
+    dir.write(RECOVERY_FILE, &format!("{retired}{MOVED}"))?;
+    let ledger = Ledger::begin(
+        dir.clone(),
+        new.create_store(&dir).await?,
+        Clock::default(),
+        keys,
+        |keys, admin| {
+            let mut details = keys.public_details();
+            details.insert("recovers".to_owned(), citation);
+            let disabled = |principal| {
+                Command::PutPrincipal(Box::new(Principal { disabled: true, ..principal }))
+            };
+            let policy = policy.map(|scope| Command::PutPolicy(Some(scope)));
+            [Command::Keys(details), admin]
+                .into_iter()
+                .chain(policy)
+                .chain(salvage.principals.into_iter().map(disabled))
+                .collect()
+        },
+    )
     .await?;
     publisher::publish(&ledger).await?;
     ledger.store.close().await;
+    fs::remove_file(dir.path(RECOVERY_FILE))?;
     let log_key = ledger.keyring.current().log.public().to_string();
-    Ok(Recovered { log_key, retired, principals: carried, has_policy, unreadable })
+    Ok(Recovered { log_key, retired: dir.path(&retired), principals, is_policy_carried })
 }
 
-/// The policy, and every principal but `admin`, which is made anew.
-async fn salvage(
-    location: &Location,
-    dir: &DataDir,
-) -> Result<(Option<Arc<Scope>>, Vec<Principal>)> {
-    let store = location.existing_store(dir).await?;
+async fn salvage(dir: &Arc<DataDir>, store: Store, progress: Progress<'_>) -> Result<Salvage> {
+    ensure!(
+        store.other_sessions().await? == 0,
+        "a replica is still using the old database; stop every one first"
+    );
     let mut db = store.read().await?;
-    let (policy, mut principals, mut next) =
-        (store::state::policy(&mut db).await?, Vec::new(), Some(0));
+    let (mut salvage, mut next) = (
+        Salvage { checkpoint: store::tiles::checkpoint(&mut db).await?, ..Salvage::default() },
+        Some(0),
+    );
     while let Some(start) = next {
         let slice = store::principals::list(&mut db, Window { start, limit: 1000 }).await?;
-        principals
+        salvage
+            .principals
             .extend(slice.items.into_iter().filter(|principal| principal.name.as_str() != "admin"));
         next = slice.next;
     }
+    let is_sound = match Ledger::over(dir.clone(), store.clone(), Clock::default()).await {
+        Ok(old) => fsck::check(&old, u64::MAX, progress).await?.findings.is_empty(),
+        Err(_) => fsck::is_sound_by_checkpoint(&store, &old_log_keys(dir)?, progress).await?,
+    };
+    if is_sound {
+        salvage.policy = Some(store::state::policy(&mut db).await?);
+    }
     drop(db);
     store.close().await;
-    Ok((policy, principals))
+    Ok(salvage)
 }
 
-fn retire(dir: &DataDir, root: &std::path::Path) -> Result<PathBuf> {
-    let name = chrono::Utc::now().format("retired-%Y%m%dT%H%M%S%3fZ").to_string();
-    let retired = dir.path(&name);
-    fs::create_dir(&retired)?;
-    for file in fs::read_dir(root)? {
-        let name = file?.file_name().to_string_lossy().into_owned();
-        if DataDir::is_part_of_a_log(&name) {
-            fs::rename(dir.path(&name), retired.join(&name))?;
-        }
+/// `log.pub` and those before it. The private keys may be what was lost.
+fn old_log_keys(dir: &DataDir) -> Result<Vec<LogKey>> {
+    let earlier = (1..).map_while(|number| dir.read(&format!("log.{number}.pub")).ok().flatten());
+    Ok(earlier.chain(dir.read(LOG_KEY_FILE)?).filter_map(|line| line.parse().ok()).collect())
+}
+
+/// The unfinished log never served, so its files are set aside and the old ones put back.
+fn undo_unfinished(dir: &DataDir, root: &Path) -> Result<()> {
+    let Some(note) = dir.read(RECOVERY_FILE)? else { return Ok(()) };
+    let retired = note.strip_suffix(MOVED).unwrap_or(&note);
+    if note.ends_with(MOVED) {
+        DataDir::move_files(
+            root,
+            &dir.path(&DataDir::dated("abandoned")),
+            DataDir::is_part_of_a_log,
+        )?;
+        dir.write(RECOVERY_FILE, retired)?;
     }
-    Ok(retired)
+    if dir.path(retired).exists() {
+        DataDir::move_files(&dir.path(retired), root, DataDir::is_part_of_a_log)?;
+        fs::remove_dir(dir.path(retired))?;
+    }
+    Ok(fs::remove_file(dir.path(RECOVERY_FILE))?)
 }

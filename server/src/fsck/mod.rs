@@ -7,13 +7,13 @@ use std::collections::HashMap;
 use anyhow::Result;
 use procura_engine::state::{History, Owner};
 use procura_ledger::tree::{Edge, TILE_WIDTH, TileId};
-use procura_ledger::{ChainHead, Entry, Filter, Hash};
+use procura_ledger::{ChainHead, Entry, Filter, Hash, Head, LogKey};
 
 use crate::damage::Damage;
 use crate::ledger::Ledger;
 use crate::publisher::tree::stored_edge;
 use crate::store::entries::{Selection, Stored};
-use crate::store::{self, Connection, Window};
+use crate::store::{self, Connection, Store, Window};
 
 /// Bounds the time that a start takes, however large the ledger.
 const CHECKED_ON_START: u64 = 2048;
@@ -58,9 +58,35 @@ pub(crate) async fn require_sound_end(ledger: &Ledger) -> Result<()> {
 
 /// Checks the `newest` entries. If those are all, it checks every other table against them too.
 pub(crate) async fn check(ledger: &Ledger, newest: u64, progress: Progress<'_>) -> Result<Report> {
-    let mut report = Report::default();
     let mut db = ledger.store.snapshot().await?;
-    match check_in(ledger, &mut db, newest, &mut report, progress).await {
+    let (head, keys) = ledger.keyring.head(&mut db).await?;
+    report_on(db, &head, &keys.log_keys, newest, progress).await
+}
+
+/// For when the keys that vouch for the head are gone: only what a checkpoint signs is believed.
+pub(crate) async fn is_sound_by_checkpoint(
+    store: &Store,
+    keys: &[LogKey],
+    progress: Progress<'_>,
+) -> Result<bool> {
+    let mut db = store.snapshot().await?;
+    let Some(claimed) = store::head::load(&mut db).await.ok().flatten() else { return Ok(false) };
+    let is_all_signed = stored_edge(&mut db, keys, u64::MAX)
+        .await
+        .is_ok_and(|edge| edge.size() == claimed.head.frontier.size());
+    Ok(is_all_signed
+        && report_on(db, &claimed.head, keys, u64::MAX, progress).await?.findings.is_empty())
+}
+
+async fn report_on(
+    mut db: Connection,
+    head: &Head,
+    keys: &[LogKey],
+    newest: u64,
+    progress: Progress<'_>,
+) -> Result<Report> {
+    let mut report = Report::default();
+    match check_in(&mut db, head, keys, newest, &mut report, progress).await {
         Ok(()) => db.commit().await?,
         Err(error) => match error.downcast_ref() {
             Some(Damage::Edited(finding)) => report.findings.push(finding.clone()),
@@ -71,18 +97,18 @@ pub(crate) async fn check(ledger: &Ledger, newest: u64, progress: Progress<'_>) 
 }
 
 async fn check_in(
-    ledger: &Ledger,
     db: &mut Connection,
+    head: &Head,
+    keys: &[LogKey],
     newest: u64,
     report: &mut Report,
     progress: Progress<'_>,
 ) -> Result<()> {
-    let (head, keys) = ledger.keyring.head(db).await?;
     let size = head.frontier.size();
-    let published = stored_edge(db, &keys, u64::MAX).await?.size();
+    let published = stored_edge(db, keys, u64::MAX).await?.size();
     report.entries = size;
     report.require(published <= size, || "its checkpoint is ahead of its head".to_owned());
-    let mut edge = stored_edge(db, &keys, size.saturating_sub(newest)).await?;
+    let mut edge = stored_edge(db, keys, size.saturating_sub(newest)).await?;
     let mut sums = (edge.size() == 0).then(Sums::default);
 
     let selection = Selection { filter: &Filter::default(), with_system: false, end: u64::MAX };

@@ -39,10 +39,7 @@ impl Capacity {
 }
 
 pub(super) async fn admit(State(app): Shared, request: Request, next: Next) -> ApiResult<Response> {
-    if is_urgent(&request) {
-        return Ok(next.run(request).await);
-    }
-    if request.extensions().get::<Overflow>().is_some() {
+    if request.extensions().get::<Overflow>().is_some() && !is_urgent(&request) {
         return Err(ApiError::overloaded());
     }
     let bytes = request.body().size_hint().upper().unwrap_or(u64::MAX).min(MAX_BODY_BYTES as u64);

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, PoisonError, RwLock};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use procura_engine::state::{Kind, Owner};
 use procura_ledger::{Filter, Head};
 
@@ -22,6 +22,10 @@ impl Keyring {
     /// With the keys that the database says are in force.
     pub async fn open(dir: Arc<DataDir>, db: &mut Connection) -> Result<Self> {
         let claimed = store::head::load(db).await?.ok_or(Damage::Emptied)?;
+        ensure!(
+            claimed.generation <= KeysFile::require(&dir)?.latest_generation(),
+            rotated_elsewhere(&dir)
+        );
         let keys = load(&dir, db, &claimed).await?;
         Ok(Self { dir, current: RwLock::new(Arc::new(keys)) })
     }
@@ -42,18 +46,25 @@ impl Keyring {
             return Ok((claimed.head, keys));
         }
         // Not damage: the service resumes once the file has come.
-        let newer = Arc::new(load(&self.dir, db, &claimed).await.ok().with_context(|| {
-            format!(
-                "the keys were rotated elsewhere; copy the new keys.json to {}",
-                self.dir.path(KEYS_FILE).display()
-            )
-        })?);
+        let newer =
+            load(&self.dir, db, &claimed).await.map_err(|error| match error.is::<Damage>() {
+                true => anyhow::anyhow!(rotated_elsewhere(&self.dir)),
+                false => error,
+            });
+        let newer = Arc::new(newer?);
         let mut current = self.current.write().unwrap_or_else(PoisonError::into_inner);
         if newer.generation > current.generation {
             *current = newer.clone();
         }
         Ok((claimed.head, newer))
     }
+}
+
+fn rotated_elsewhere(dir: &DataDir) -> String {
+    format!(
+        "the keys were rotated elsewhere; copy the new keys.json to {}",
+        dir.path(KEYS_FILE).display()
+    )
 }
 
 async fn load(dir: &DataDir, db: &mut Connection, claimed: &Claimed) -> Result<Keys> {

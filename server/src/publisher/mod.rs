@@ -36,9 +36,12 @@ pub(crate) async fn start(ledger: Arc<Ledger>) -> Result<(Published, JoinHandle<
 
 /// Brings the tiles, the checkpoint and the anchor up to date.
 pub(crate) async fn publish(ledger: &Ledger) -> Result<(Edge, Signed)> {
-    let edge =
-        tree::stored_edge(&mut ledger.store.read().await?, &ledger.keyring.current(), u64::MAX)
-            .await?;
+    let edge = tree::stored_edge(
+        &mut ledger.store.read().await?,
+        &ledger.keyring.current().log_keys,
+        u64::MAX,
+    )
+    .await?;
     advance(ledger, edge, None).await
 }
 
@@ -84,9 +87,10 @@ async fn advance(
     ledger.alarm.require_quiet()?;
     ledger.require_file_in_place()?;
     let (looked_at, mut db) = (Instant::now(), ledger.store.read().await?);
+    let seen = ledger.newest_seen().map_or(0, |(index, _)| index + 1);
     let (head, keys) = ledger.keyring.head(&mut db).await?;
     let checkpoint = Checkpoint { size: head.frontier.size(), root: head.frontier.root() };
-    ensure!(edge.size() <= checkpoint.size, Damage::RolledBack);
+    ensure!(edge.size().max(seen) <= checkpoint.size, Damage::RolledBack);
     let (tiles, last) = tree::grow(&mut db, &mut edge, checkpoint.size).await?;
     drop(db);
     // The leaves must give the root that a sequencer vouched for.

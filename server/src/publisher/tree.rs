@@ -1,20 +1,22 @@
 //! The tree as the database's tiles and leaves give it.
 
 use anyhow::{Context, Result, ensure};
-use procura_ledger::Hash;
 use procura_ledger::tree::{Edge, TileId, Tiles};
+use procura_ledger::{Checkpoint, Hash, LogKey};
 
 use crate::damage::Damage;
-use crate::keys::Keys;
 use crate::store::{self, Connection};
 
 const LEAVES_PER_READ: u64 = 4096;
 
 /// The edge of the first `most` entries, or of as many as have tiles.
-pub async fn stored_edge(db: &mut Connection, keys: &Keys, most: u64) -> Result<Edge> {
+pub async fn stored_edge(db: &mut Connection, keys: &[LogKey], most: u64) -> Result<Edge> {
     let Some(note) = store::tiles::checkpoint(db).await? else { return Ok(Edge::default()) };
     let edited = |what: &str| Damage::Edited(format!("its {what} not the log's"));
-    let checkpoint = keys.open_checkpoint(&note).ok().context(edited("checkpoint is"))?;
+    let checkpoint = keys
+        .iter()
+        .find_map(|key| Checkpoint::open(&note, key).ok())
+        .context(edited("checkpoint is"))?;
     let (size, mut tiles) = (checkpoint.size.min(most), Tiles::default());
     if size == 0 {
         return Ok(Edge::default());

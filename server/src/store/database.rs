@@ -7,12 +7,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use sqlx::migrate::MigrateError;
+use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{ConnectOptions, Executor};
 
 use super::connection::Link;
+
+static SQLITE_SCHEMA: Migrator = sqlx::migrate!("migrations/sqlite");
+static POSTGRES_SCHEMA: Migrator = sqlx::migrate!("migrations/postgres");
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -112,16 +115,21 @@ impl Database {
         link.map_err(|error| anyhow!("cannot connect to {self}: {error}"))
     }
 
+    pub(super) fn latest_version(&self) -> Option<i64> {
+        let schema = if self.is_remote() { &POSTGRES_SCHEMA } else { &SQLITE_SCHEMA };
+        schema.iter().map(|migration| migration.version).max()
+    }
+
     pub(super) async fn migrate(&self) -> Result<()> {
         let migrated = match self.connect(true).await? {
             Link::Sqlite(mut link) => {
-                let migrated = sqlx::migrate!("migrations/sqlite").run(&mut link).await;
+                let migrated = SQLITE_SCHEMA.run(&mut link).await;
                 sqlx::Connection::close(link).await?;
                 migrated
             }
             Link::Postgres(mut link) => {
                 link.execute("SET lock_timeout = '5min'; SET statement_timeout = 0; SET client_min_messages = warning").await?;
-                sqlx::migrate!("migrations/postgres").run(&mut *link).await
+                POSTGRES_SCHEMA.run(&mut *link).await
             }
         };
         match migrated {

@@ -58,15 +58,46 @@ impl Store {
     /// Opens the database and brings its schema up to date.
     pub async fn open(database: &Database) -> Result<Self> {
         database.migrate().await?;
+        Ok(Self::attach(database))
+    }
+
+    /// One that holds a ledger. Nothing is written to it unless it does, and `may_upgrade`.
+    pub async fn open_existing(database: &Database, may_upgrade: bool) -> Result<Self> {
+        let store = Self::attach(database);
+        let version: Option<Option<i64>> = Query::new("SELECT max(version) FROM _sqlx_migrations")
+            .value(&mut store.read().await?)
+            .await?;
+        if version.flatten() != database.latest_version() {
+            anyhow::ensure!(
+                may_upgrade,
+                "another version of procura wrote it; use that one, or upgrade the service first"
+            );
+            store.close().await;
+            database.migrate().await?;
+        }
+        Ok(store)
+    }
+
+    /// How many other sessions of Procura a remote database has.
+    pub async fn other_sessions(&self) -> Result<i64> {
+        if !self.is_remote() {
+            return Ok(0);
+        }
+        let sql = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid != pg_backend_pid()
+               AND application_name = current_setting('application_name')";
+        Ok(Query::new(sql).value(&mut self.read().await?).await?.unwrap_or(0))
+    }
+
+    fn attach(database: &Database) -> Self {
         let idle = Arc::default();
         let pool = |size, is_for_writing, seconds| {
             Pool::new(database, &idle, size, is_for_writing, Duration::from_secs(seconds))
         };
-        Ok(Self {
+        Self {
             lookups: pool(READERS, false, 5),
             scans: pool(READERS, false, 35),
             writer: pool(1, true, 10),
-        })
+        }
     }
 
     /// For a few rows by their keys. Sees every committed write.

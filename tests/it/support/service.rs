@@ -124,6 +124,10 @@ impl Service {
         assert!(self.process.take().unwrap().wait().unwrap().success());
     }
 
+    pub fn is_running(&self) -> bool {
+        self.process.is_some()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(self.process.as_ref().unwrap()), signal).unwrap();
     }
