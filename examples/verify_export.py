@@ -23,10 +23,16 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 Object = dict[str, Any]
 
 MEMBERS = {
-    "header": {"checkpoint", "filter", "format", "handovers", "nonce", "withhold"},
-    "entry": {"details", "entry", "leaf_hash", "proof", "salts", "withheld"},
+    "header": {"checkpoint", "cosigned", "filter", "format", "handovers", "nonce", "withhold"}
+    | {"with_credentials"},
+    "entry": {"details", "entry", "erased_by", "leaf_hash", "proof", "salts", "withheld"},
     "manifest": {"jws"},
 }
+WITHHOLDABLE = {"agent", "args", "ceiling", "context", "cwd", "filter", "home", "inputs", "name"}
+WITHHOLDABLE |= {"outputs", "purpose", "reason", "reasons", "resolved", "scope", "state"}
+ERASABLE = {"activity": {"decision", "approval", "outcome"}}
+ERASABLE["entries"] = ERASABLE["activity"] | {"issuance", "revocation", "export"}
+ERASABLE["human"] = ERASABLE["entries"] | {"principal"}
 ENTRY = {"v", "index", "id", "time", "kind", "human", "seq", "prev", "details"}
 PAYLOAD = {"count", "digest", "filter", "format"}
 
@@ -144,11 +150,12 @@ class LogKey:
         return key
 
 
-def details_root(line: Object, withhold: list[str]) -> bytes:
+def details_root(line: Object, header: Object) -> bytes:
     details, salts, withheld = line["details"], line["salts"], line.get("withheld", {})
     require(details.keys() == salts.keys(), "details and salts have different names")
     require(not withheld.keys() & details.keys(), "a field is both given and withheld")
-    require(withheld.keys() <= set(withhold), "a withheld field is not in `withhold`")
+    permitted = set(header["withhold"]) if header.get("with_credentials") else WITHHOLDABLE
+    require(withheld.keys() <= permitted, "a field is withheld against the header")
     fields = {name: sha(unhex(salts[name], 16), encode(details[name])) for name in details}
     fields |= {name: unhex(commitment, 32) for name, commitment in withheld.items()}
     require(fields, "the entry has no details")
@@ -177,8 +184,20 @@ def matches(line: Object, name: str, wanted: str) -> bool:
     if name == "to":
         return instant(line["entry"]["time"]) < instant(wanted)
     if name == "agent":
-        return "agent" in line.get("withheld", {}) or line["details"].get("agent") == wanted
+        is_hidden = "agent" in line.get("withheld", {}) or "erased_by" in line
+        return is_hidden or line["details"].get("agent") == wanted
+    if name in ("resource", "descendants"):
+        return True
     return bool(line["entry"].get(name) == wanted)
+
+
+def erases(line: Object, erased: Object) -> bool:
+    entry, details = line["entry"], line["details"]
+    return bool(
+        (entry["kind"], entry["human"]) == ("erasure", erased["human"])
+        and integer(details["first"]) <= integer(erased["index"]) <= integer(details["last"])
+        and erased["kind"] in ERASABLE[details["extent"]]
+    )
 
 
 class Export:
@@ -188,6 +207,7 @@ class Export:
         self.size, self.root = key.open_checkpoint(header["checkpoint"])
         self.header, self.filter = header, header["filter"]
         known = {"human", "passport", "kind", "action", "decision", "agent", "from", "to"}
+        known |= {"resource", "descendants"}
         require(self.filter.keys() <= known, "the filter has an unknown member")
         require(isinstance(header["withhold"], list), "`withhold` is not an array")
         require(isinstance(header["nonce"], str), "`nonce` is not a string")
@@ -196,6 +216,7 @@ class Export:
         self.digest = hashlib.sha256(encode(header) + b"\n")
         self.count, self.index, self.time = 0, -1, instant("0000-01-01T00:00:00Z")
         self.last: Object = {}
+        self.erased: dict[int, list[Object]] = {}  # by the erasure that they cite
         self.chains: dict[str, tuple[int, str]] = {}  # each human's next seq and prev
         self.peaks: list[bytes] = []  # roots of the complete subtrees so far, largest first
 
@@ -209,14 +230,20 @@ class Export:
         require(integer(entry["v"]) == 1, "`v` is not 1")
         leaf = sha(b"\x00", encode(entry, "utf-16-be"))
         require(line["leaf_hash"] == leaf.hex(), "`leaf_hash` is not the entry's")
-        root = details_root(line, self.header["withhold"])
-        require(entry["details"] == root.hex(), "the details are not the entry's")
+        if "erased_by" in line:
+            is_bare = not (line["details"] or line["salts"] or line.get("withheld"))
+            require(is_bare, "an erased entry has details")
+            self.erased.setdefault(integer(line["erased_by"]), []).append(entry)
+        else:
+            root = details_root(line, self.header)
+            require(entry["details"] == root.hex(), "the details are not the entry's")
         index, time, human = integer(entry["index"]), instant(entry["time"]), entry["human"]
         require(self.index < index < self.size, "`index` is out of order or past the checkpoint")
         require(self.time <= time, "`time` has decreased")
         if not (self.one_human and human == "system"):
             for name, wanted in self.filter.items():
-                require(matches(line, name, wanted), f"the entry fails the filter's `{name}`")
+                if name != "passport" or "descendants" not in self.filter:
+                    require(matches(line, name, wanted), f"the entry fails the filter's `{name}`")
         if self.full:
             require("proof" not in line, "a full export has no proofs")
             require(index == self.count, f"entry {self.count} is missing")
@@ -231,6 +258,8 @@ class Export:
             require(integer(entry["seq"]) == seq, f"`seq` is not {seq}")
             require(entry["prev"] == prev, "`prev` is not the leaf hash before it")
             self.chains[human] = seq + 1, leaf.hex()
+            for erased in self.erased.pop(index, []):
+                require(erases(line, erased), f"entry {erased['index']} is not erased by this one")
         self.digest.update(encode(line) + b"\n")
         self.count, self.index, self.time, self.last = self.count + 1, index, time, line
 
@@ -251,6 +280,7 @@ class Export:
                 require(details[name] == self.header[name], f"the closing entry's `{name}` differs")
             seen, _ = self.chains.get("system", (0, ""))
             require(integer(details["system_entries"]) == seen, "`system_entries` differs")
+            require(not self.erased, "details are missing with no recorded erasure")
         require(manifest.keys() == PAYLOAD, "the manifest's payload has other members")
         require(integer(manifest["count"]) == self.count, "the manifest's `count` differs")
         require(manifest["digest"] == self.digest.hexdigest(), "the manifest's `digest` differs")

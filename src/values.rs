@@ -14,9 +14,20 @@ pub fn seconds(text: &str) -> Result<u64, String> {
         .map_err(|_| "write a duration such as 30m, 8h or 7d".to_owned())
 }
 
+/// Erasure is for good, so `6m`, which may mean months, and a bare number are refused.
+pub fn retention(text: &str) -> Result<Duration, String> {
+    let is_ambiguous = text.split(|c: char| c.is_ascii_digit() || c == ' ').any(|unit| unit == "m");
+    let duration = humantime::parse_duration(text)
+        .ok()
+        .filter(|duration| !is_ambiguous && duration.as_secs() > 0);
+    duration.ok_or_else(|| {
+        "write it with a unit that can mean only one thing, such as 400d or 6months".to_owned()
+    })
+}
+
 /// RFC 3339, the start of a day in UTC, or a time ago.
 pub fn moment(text: &str) -> Result<DateTime<Utc>, String> {
-    let exact = || DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc());
+    let exact = || DateTime::parse_from_rfc3339(text.trim()).ok().map(|time| time.to_utc());
     // chrono would read 03-01-26 as a day in the year 3.
     let has_full_year = text.find('-') == Some(4);
     let day = || {
@@ -31,6 +42,17 @@ pub fn moment(text: &str) -> Result<DateTime<Utc>, String> {
     };
     exact().or_else(day).or_else(ago).ok_or_else(|| {
         "write a day (2026-03-01, in UTC), a time with its zone (2026-03-01T09:00:00Z), or a time ago (24h)".to_owned()
+    })
+}
+
+/// The ledger knows files by their absolute paths, so one that is named from here gets its own.
+pub fn resource(text: &str) -> Result<String, std::io::Error> {
+    let is_here =
+        text.starts_with("./") || text.starts_with("../") || std::path::Path::new(text).exists();
+    Ok(if is_here {
+        std::path::absolute(text)?.to_string_lossy().into_owned()
+    } else {
+        text.to_owned()
     })
 }
 

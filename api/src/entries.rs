@@ -21,7 +21,13 @@ macro_rules! with_filters {
             pub agent: Option<String>,
             #[serde(default, skip_serializing_if = "Option::is_none")]
             pub passport: Option<Uuid>,
-            /// `decision`, `approval`, `outcome`, `issuance`, `revocation`, `principal`, `policy`, `keys` or `export`.
+            /// With `passport`: also those delegated from it, at any depth.
+            #[serde(default, skip_serializing_if = "crate::is_false")]
+            pub descendants: bool,
+            /// An absolute path, a host or URL, or an artifact's name or digest.
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub resource: Option<String>,
+            /// `decision`, `approval`, `outcome`, `issuance`, `revocation`, `principal`, `policy`, `keys`, `export` or `erasure`.
             #[serde(default, skip_serializing_if = "Option::is_none")]
             pub kind: Option<String>,
             #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -40,8 +46,8 @@ macro_rules! with_filters {
         #[cfg(feature = "service")]
         impl From<&$name> for procura_ledger::Filter {
             fn from(asked: &$name) -> Self {
-                let $name { human, agent, passport, kind, action, decision, from, to, .. } = asked.clone();
-                Self { human, agent, passport, kind, action, decision, from, to }
+                let $name { human, agent, passport, descendants, resource, kind, action, decision, from, to, .. } = asked.clone();
+                Self { human, agent, passport, descendants, resource, kind, action, decision, from, to }
             }
         }
     };
@@ -54,6 +60,9 @@ with_filters! {
     #[into_params(parameter_in = Query)]
     #[cfg_attr(not(feature = "service"), non_exhaustive)]
     pub struct EntryQuery {
+        /// `oldest` first by default.
+        #[param(inline)]
+        pub order: Option<Order>,
         /// The `next_cursor` of the page before.
         pub cursor: Option<String>,
         /// 100 by default. A page of very large entries may hold fewer.
@@ -75,7 +84,93 @@ with_filters! {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         #[schema(max_length = 2000)]
         pub nonce: Option<String>,
+        /// `jsonl` by default.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub format: Option<ExportFormat>,
+        /// In `jsonl`: also give the fields that seem to hold a credential.
+        #[serde(default, skip_serializing_if = "crate::is_false")]
+        pub with_credentials: bool,
     }
+}
+
+with_filters! {
+    /// Which entries to count, and by what.
+    #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+    #[serde(deny_unknown_fields)]
+    #[into_params(parameter_in = Query)]
+    #[cfg_attr(not(feature = "service"), non_exhaustive)]
+    pub struct SummaryQuery {
+        /// `decision` by default.
+        #[param(inline)]
+        pub by: Option<Grouping>,
+        /// The `next_cursor` of the page before.
+        pub cursor: Option<String>,
+        /// 100 by default.
+        #[param(minimum = 1, maximum = 1000)]
+        pub limit: Option<u32>,
+    }
+}
+
+with_filters! {
+    /// Which entries to follow.
+    #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+    #[serde(deny_unknown_fields)]
+    #[into_params(parameter_in = Query)]
+    #[cfg_attr(not(feature = "service"), non_exhaustive)]
+    pub struct StreamQuery {
+        /// The first index to send. By default, that of the next entry to come.
+        pub start: Option<u64>,
+        /// End once nothing has matched for this many seconds. By default it goes on.
+        pub wait: Option<u64>,
+    }
+}
+
+/// Which end of the ledger comes first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    #[default]
+    Oldest,
+    Newest,
+}
+
+/// What a summary counts by. A day is one of UTC.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub enum Grouping {
+    Human,
+    Agent,
+    Action,
+    #[default]
+    Decision,
+    Day,
+}
+
+/// `jsonl` holds proofs. `csv` is for a spreadsheet and `ocsf` for a SIEM; their manifest comes apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub enum ExportFormat {
+    #[default]
+    Jsonl,
+    Csv,
+    Ocsf,
+}
+
+/// One line of a summary.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct Tally {
+    pub key: String,
+    /// For a human's id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Entries of every kind, of which the checks are counted again by their verdict.
+    pub count: u64,
+    pub allow: u64,
+    pub ask: u64,
+    pub deny: u64,
 }
 
 /// An entry with its details.
@@ -86,6 +181,12 @@ pub struct RecordedEntry {
     /// Each field's plain value, such as `args`.
     #[schema(value_type = Object)]
     pub details: BTreeMap<String, Json>,
+    /// The fields in which something that looks like a credential is shown as `[masked]`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub masked: Vec<String>,
+    /// If it has no details: the entry that records their erasure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub erased_by: Option<u64>,
     /// The entry, signed. Left out of lists.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub receipt: Option<String>,

@@ -3,6 +3,8 @@
 mod approvals;
 mod authorize;
 mod entries;
+mod erasures;
+mod explanations;
 mod outcomes;
 mod page;
 mod passports;
@@ -14,7 +16,12 @@ pub use approvals::{
     AnswerRequest, Approval, ApprovalAnswer, ApprovalQuery, MAX_WAIT, OpenApproval, WaitQuery,
 };
 pub use authorize::{AuthorizeRequest, Decision, RedeemRequest};
-pub use entries::{ConsistencyProof, EntryQuery, ExportRequest, LogKeys, RecordedEntry};
+pub use entries::{
+    ConsistencyProof, EntryQuery, ExportFormat, ExportRequest, Grouping, LogKeys, Order,
+    RecordedEntry, StreamQuery, SummaryQuery, Tally,
+};
+pub use erasures::{ErasureRequest, RecordedErasure};
+pub use explanations::{Explanation, Lineage, LineageQuery, LineageStep, PastAnswer, PastLink};
 pub use outcomes::{Artifact, Outcome, OutcomeStatus, RecordedOutcome};
 pub use page::{MAX_PAGE, Page, PageQuery};
 pub use passports::{
@@ -37,3 +44,6 @@ fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
 fn is_false(value: &bool) -> bool {
     !value
 }
+
+/// On the answer to an export: the index of the entry that records it.
+pub const EXPORT_HEADER: &str = "procura-export";

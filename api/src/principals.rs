@@ -36,6 +36,9 @@ pub struct PrincipalPatch {
     /// Disabling stops the principal's key and all its passports until it is enabled again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub disabled: Option<bool>,
+    /// While it is true, nothing of this principal's is erased, on request or by retention.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub legal_hold: Option<bool>,
     /// Replaces all the roles.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub roles: Option<Vec<Role>>,
@@ -53,6 +56,7 @@ pub struct Principal {
     pub name: String,
     pub roles: Vec<Role>,
     pub disabled: bool,
+    pub legal_hold: bool,
     #[schema(value_type = Option<Object>, required)]
     pub ceiling: Option<Json>,
     pub created_at: DateTime<Utc>,

@@ -24,19 +24,22 @@
 mod digest;
 mod error;
 mod routes;
+mod streams;
 mod transport;
 
 pub use digest::digest;
 pub use error::Error;
 pub use procura_api::{
     Approval, ApprovalAnswer, ApprovalQuery, Artifact, AuthorizeRequest, Budget, ChainLink,
-    ConsistencyProof, Decision, EntryQuery, ExportRequest, IssuedPassport, LogKeys, NewPassport,
-    NewPrincipal, OpenApproval, Outcome, OutcomeStatus, Page, PageQuery, Passport, PassportQuery,
-    PassportStatus, Policy, Principal, PrincipalPatch, Problem, RecordedEntry, RecordedOutcome,
-    Revocation, Warning,
+    ConsistencyProof, Decision, EntryQuery, Explanation, ExportFormat, ExportRequest, Grouping,
+    IssuedPassport, Lineage, LineageStep, LogKeys, NewPassport, NewPrincipal, OpenApproval, Order,
+    Outcome, OutcomeStatus, Page, PageQuery, Passport, PassportQuery, PassportStatus, PastAnswer,
+    PastLink, Policy, Principal, PrincipalPatch, Problem, RecordedEntry, RecordedErasure,
+    RecordedOutcome, Revocation, StreamQuery, SummaryQuery, Tally, Warning,
 };
 pub use procura_engine::json::{Json, JsonError, Number};
 pub use procura_engine::{ApprovalStatus, Preset, Reason, ReasonCode, Role, Verdict};
-pub use procura_ledger::export::{Coverage, Failure, Summary, Verifier};
-pub use procura_ledger::{Entry, KeyError, LogKey, SignatureError};
-pub use transport::{Client, Export};
+pub use procura_ledger::export::{Coverage, Failure, Mismatch, Replay, Summary, Verifier};
+pub use procura_ledger::{Entry, KeyError, LogKey, SignatureError, WitnessKey};
+pub use streams::{EntryStream, Export};
+pub use transport::Client;

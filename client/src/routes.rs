@@ -2,15 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use procura_api::{AnswerRequest, MAX_WAIT, PolicyUpdate, RedeemRequest, RevokeRequest, WaitQuery};
+use procura_api::{
+    AnswerRequest, ErasureRequest, MAX_WAIT, PolicyUpdate, RedeemRequest, RevokeRequest, WaitQuery,
+};
 use reqwest::Method;
 use uuid::Uuid;
 
 use crate::{
     Approval, ApprovalQuery, ApprovalStatus, AuthorizeRequest, Client, ConsistencyProof, Decision,
-    EntryQuery, Error, Export, ExportRequest, IssuedPassport, Json, LogKeys, NewPassport,
+    EntryQuery, Error, Explanation, IssuedPassport, Json, Lineage, LogKeys, NewPassport,
     NewPrincipal, Outcome, Page, PageQuery, Passport, PassportQuery, Policy, Principal,
-    PrincipalPatch, RecordedEntry, RecordedOutcome, Revocation,
+    PrincipalPatch, RecordedEntry, RecordedErasure, RecordedOutcome, Revocation, SummaryQuery,
+    Tally,
 };
 
 impl Client {
@@ -166,7 +169,7 @@ impl Client {
         self.json(self.request(Method::PUT, &["v1", "policy"]).json(&PolicyUpdate { scope })).await
     }
 
-    /// One page of the entries that the caller may read, oldest first.
+    /// One page of the entries that the caller may read.
     pub async fn entries(&self, query: &EntryQuery) -> Result<Page<RecordedEntry>, Error> {
         self.json(self.request(Method::GET, &["v1", "entries"]).query(query)).await
     }
@@ -199,8 +202,42 @@ impl Client {
         self.json(self.request(Method::GET, &["log", "keys"])).await
     }
 
-    /// Starts a signed export. Give its lines to a [`Verifier`](crate::Verifier).
-    pub async fn export(&self, request: &ExportRequest) -> Result<Export, Error> {
-        self.stream(self.request(Method::POST, &["v1", "exports"]).json(request)).await
+    /// One page of counts.
+    pub async fn summary(&self, query: &SummaryQuery) -> Result<Page<Tally>, Error> {
+        self.json(self.request(Method::GET, &["v1", "summary"]).query(query)).await
+    }
+
+    /// An entry with the authority behind it, as that then was, and what came of it.
+    pub async fn explain(&self, index: u64) -> Result<Explanation, Error> {
+        self.json(self.request(Method::GET, &["v1", "entries", &index.to_string(), "explanation"]))
+            .await
+    }
+
+    /// How an artifact came to be. `resource` is its name or its digest.
+    pub async fn lineage(&self, resource: &str) -> Result<Lineage, Error> {
+        self.json(self.request(Method::GET, &["v1", "lineage"]).query(&[("resource", resource)]))
+            .await
+    }
+
+    /// Erases one entry's details, for good.
+    pub async fn erase_entry(&self, index: u64, reason: &str) -> Result<RecordedErasure, Error> {
+        self.erase(ErasureRequest { human: None, index: Some(index), reason: reason.to_owned() })
+            .await
+    }
+
+    /// Erases a principal's name and the details of all its entries, for good, and ends its passports.
+    pub async fn erase_human(&self, who: &str, reason: &str) -> Result<RecordedErasure, Error> {
+        self.erase(ErasureRequest {
+            human: Some(who.to_owned()),
+            index: None,
+            reason: reason.to_owned(),
+        })
+        .await
+    }
+
+    /// It takes as long as there is to erase.
+    async fn erase(&self, request: ErasureRequest) -> Result<RecordedErasure, Error> {
+        let patient = self.clone().with_timeout(Duration::from_hours(1));
+        patient.json(self.request(Method::POST, &["v1", "erasures"]).json(&request)).await
     }
 }

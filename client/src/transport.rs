@@ -15,20 +15,18 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Client {
     http: reqwest::Client,
     base: Url,
-    authorization: HeaderValue,
+    authorization: Option<HeaderValue>,
     timeout: Duration,
-}
-
-/// An export as it arrives.
-#[derive(Debug)]
-pub struct Export {
-    client: Client,
-    response: Response,
 }
 
 impl Client {
     /// `credential` is an API key or a passport.
     pub fn new(url: &str, credential: &str) -> Result<Self, Error> {
+        Self::anonymous(url)?.with_credential(credential)
+    }
+
+    /// For what anyone may read: checkpoints, consistency proofs and the log's keys.
+    pub fn anonymous(url: &str) -> Result<Self, Error> {
         let is_service = |base: &Url| {
             matches!(base.scheme(), "http" | "https") && !base.authority().contains('@')
         };
@@ -50,12 +48,12 @@ impl Client {
             }
         }
         let http = builder.build().map_err(|error| unreachable(&base, &error))?;
-        Ok(Self { http, base, authorization: bearer(credential)?, timeout: DEFAULT_TIMEOUT })
+        Ok(Self { http, base, authorization: None, timeout: DEFAULT_TIMEOUT })
     }
 
     /// The same service under another credential.
     pub fn with_credential(&self, credential: &str) -> Result<Self, Error> {
-        Ok(Self { authorization: bearer(credential)?, ..self.clone() })
+        Ok(Self { authorization: Some(bearer(credential)?), ..self.clone() })
     }
 
     /// How long a call may take: 30 seconds by default. An export takes as long as it needs.
@@ -74,7 +72,9 @@ impl Client {
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(segments);
         }
-        self.http.request(method, url).header(AUTHORIZATION, self.authorization.clone())
+        self.http.request(method, url).headers(
+            self.authorization.iter().map(|value| (AUTHORIZATION, value.clone())).collect(),
+        )
     }
 
     pub(crate) fn keyed(&self, key: &str, segments: &[&str]) -> Result<RequestBuilder, Error> {
@@ -104,11 +104,7 @@ impl Client {
             .map_err(|error| unreachable(&self.base, &error))
     }
 
-    pub(crate) async fn stream(&self, request: RequestBuilder) -> Result<Export, Error> {
-        Ok(Export { client: self.clone(), response: self.send(request).await? })
-    }
-
-    async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
         let response = request.send().await.map_err(|error| unreachable(&self.base, &error))?;
         if response.status().is_success() {
             Ok(response)
@@ -120,26 +116,16 @@ impl Client {
     async fn decode<T: DeserializeOwned>(&self, response: Response) -> Result<T, Error> {
         let status = response.status().as_u16();
         let body = response.bytes().await.map_err(|error| unreachable(&self.base, &error))?;
-        serde_json::from_slice(&body)
+        self.parse(&body, status)
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned>(&self, bytes: &[u8], status: u16) -> Result<T, Error> {
+        serde_json::from_slice(bytes)
             .map_err(|_| Error::UnexpectedAnswer { url: self.base.to_string(), status })
     }
-}
 
-impl Export {
-    /// The next bytes, which may end within a line. `None` once the whole export has come.
-    pub async fn chunk(&mut self) -> Result<Option<Vec<u8>>, Error> {
-        let chunk =
-            self.response.chunk().await.map_err(|error| unreachable(&self.client.base, &error))?;
-        Ok(chunk.map(Vec::from))
-    }
-
-    /// The whole export in memory.
-    pub async fn bytes(mut self) -> Result<Vec<u8>, Error> {
-        let mut bytes = Vec::new();
-        while let Some(chunk) = self.chunk().await? {
-            bytes.extend(chunk);
-        }
-        Ok(bytes)
+    pub(crate) async fn chunk_of(&self, response: &mut Response) -> Result<Option<Vec<u8>>, Error> {
+        Ok(response.chunk().await.map_err(|error| unreachable(&self.base, &error))?.map(Vec::from))
     }
 }
 

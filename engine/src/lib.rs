@@ -16,6 +16,7 @@ mod place;
 mod preset;
 mod principal;
 mod request;
+pub mod resource;
 mod scope;
 mod shell;
 pub mod state;

@@ -20,6 +20,8 @@ pub struct Principal {
     pub name: Name,
     pub roles: BTreeSet<Role>,
     pub disabled: bool,
+    /// None of its entries may be erased.
+    pub legal_hold: bool,
     pub ceiling: Option<Arc<Scope>>,
     pub key_hash: [u8; 32],
     pub created_at: Time,

@@ -34,7 +34,7 @@ impl Checkpoint {
     pub fn sign(&self, signer: &LogSigner) -> String {
         let key = signer.public();
         let text = format!("{}\n{}\n{}\n", key.origin(), self.size, self.root.to_base64());
-        let signature = [key.id().as_slice(), &signer.sign(text.as_bytes())].concat();
+        let signature = [key.0.id().as_slice(), &signer.sign(text.as_bytes())].concat();
         format!("{text}\n— {} {}\n", key.origin(), BASE64_STANDARD.encode(signature))
     }
 
@@ -61,9 +61,10 @@ impl Checkpoint {
             let (name, encoded) =
                 line.strip_prefix("— ").and_then(|line| line.split_once(' ')).ok_or(Malformed)?;
             let bytes = BASE64_STANDARD.decode(encoded).map_err(|_| Malformed)?;
-            if let Some(signature) = bytes.strip_prefix(&key.id()).filter(|_| name == key.origin())
+            if let Some(signature) =
+                bytes.strip_prefix(&key.0.id()).filter(|_| name == key.origin())
             {
-                if !key.signed(format!("{body}\n").as_bytes(), signature) {
+                if !key.0.signed(format!("{body}\n").as_bytes(), signature) {
                     return Err(Forged);
                 }
                 is_signed = true;

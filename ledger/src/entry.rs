@@ -21,7 +21,7 @@ pub struct Entry {
     #[serde(serialize_with = "time::serialize")]
     #[schema(value_type = String, format = DateTime)]
     pub time: Time,
-    /// `decision`, `approval`, `outcome`, `issuance`, `revocation`, `principal`, `policy`, `keys` or `export`.
+    /// `decision`, `approval`, `outcome`, `issuance`, `revocation`, `principal`, `policy`, `keys`, `export` or `erasure`.
     pub kind: String,
     /// The id of the human whose authority it concerns, or `system`.
     pub human: String,
@@ -91,6 +91,7 @@ impl Entry {
                 approval: self.approval,
                 debits: self.debits.clone(),
             },
+            resources: Default::default(),
             details,
         };
         Some((record, Turn { index: self.index, time: self.time }))

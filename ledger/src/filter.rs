@@ -17,6 +17,11 @@ pub struct Filter {
     pub agent: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub passport: Option<Uuid>,
+    /// Also those delegated from `passport`, at any depth.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub descendants: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -42,13 +47,13 @@ impl Filter {
         self.human.as_deref().filter(|human| is_alone && *human != Owner::SYSTEM)
     }
 
-    /// Leaves out `agent`, which is among the details.
+    /// Leaves out `agent`, `resource` and descendants, which the entry alone does not show.
     pub(crate) fn admits(&self, entry: &Entry) -> bool {
         fn fits<T: PartialEq>(wanted: &Option<T>, found: Option<&T>) -> bool {
             wanted.is_none() || wanted.as_ref() == found
         }
         fits(&self.human, Some(&entry.human))
-            && fits(&self.passport, entry.passport.as_ref())
+            && (self.descendants || fits(&self.passport, entry.passport.as_ref()))
             && fits(&self.kind, Some(&entry.kind))
             && fits(&self.action, entry.action.as_ref())
             && fits(&self.decision, entry.decision.as_ref())

@@ -7,6 +7,7 @@ use crate::{Entry, Hash, LogKey, LogSigner};
 
 pub(crate) const RECEIPT: &str = "procura-receipt+jwt";
 pub(crate) const MANIFEST: &str = "procura-manifest+jwt";
+pub(crate) const FILE_MANIFEST: &str = "procura-file-manifest+jwt";
 const HANDOVER: &str = "procura-handover+jwt";
 
 /// Why a receipt or manifest is not to be believed.
@@ -92,7 +93,7 @@ impl LogKey {
             |part: &str| BASE64_URL_SAFE_NO_PAD.decode(part).map_err(|_| SignatureError::Malformed);
         let (signed, signature) = jws.rsplit_once('.').ok_or(SignatureError::Malformed)?;
         let (header, payload) = signed.split_once('.').ok_or(SignatureError::Malformed)?;
-        if !self.signed(signed.as_bytes(), &decode(signature)?) {
+        if !self.0.signed(signed.as_bytes(), &decode(signature)?) {
             return Err(SignatureError::Forged);
         }
         let header: Header =

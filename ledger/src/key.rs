@@ -1,4 +1,4 @@
-//! The log's key, in the form of C2SP signed notes.
+//! Keys, in the form of C2SP signed notes.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,12 +10,17 @@ use crate::Hash;
 use crate::jws::{self, RECEIPT};
 
 const ED25519: u8 = 0x01;
+pub(crate) const COSIGNATURE: u8 = 0x04;
 const MAX_ORIGIN_BYTES: usize = 255;
 
 /// The public key that checkpoints, receipts and exports are verified with: the line in `log.pub`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LogKey {
-    origin: String,
+pub struct LogKey(pub(crate) NoteKey);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct NoteKey {
+    pub name: String,
+    kind: u8,
     key: VerifyingKey,
 }
 
@@ -24,44 +29,66 @@ pub struct LogKey {
 #[non_exhaustive]
 pub enum KeyError {
     #[error(
-        "a log's origin is 1 to 255 bytes with no space, `+` or control character, such as example.com/procura"
+        "the name of a log or witness is 1 to 255 bytes with no space, `+` or control character, such as example.com/procura"
     )]
     Origin,
-    #[error("expected one line of the form ORIGIN+ID+KEY, as in the service's log.pub")]
+    #[error("expected one line of the form NAME+ID+KEY, as in log.pub or witness.pub")]
     Form,
-    #[error("the key's id does not match its name and bytes; copy log.pub again, unchanged")]
+    #[error("it is a key of another kind; a log's and a witness's cannot stand for each other")]
+    Kind,
+    #[error("the key's id does not match its name and bytes; copy it again, unchanged")]
     Id,
 }
 
 impl LogKey {
     /// The name of the log.
     pub fn origin(&self) -> &str {
-        &self.origin
+        &self.0.name
     }
 
     /// The raw Ed25519 public key.
     pub fn public_bytes(&self) -> [u8; 32] {
-        self.key.to_bytes()
+        self.0.key.to_bytes()
+    }
+}
+
+impl NoteKey {
+    pub fn new(name: &str, kind: u8, key: VerifyingKey) -> Result<Self, KeyError> {
+        let is_banned =
+            |c: char| c == '+' || c.is_whitespace() || procura_engine::text::is_hidden(c);
+        if !(1..=MAX_ORIGIN_BYTES).contains(&name.len()) || name.contains(is_banned) {
+            return Err(KeyError::Origin);
+        }
+        Ok(Self { name: name.to_owned(), kind, key })
     }
 
-    pub(crate) fn id(&self) -> [u8; 4] {
+    pub fn parse(text: &str, kind: u8) -> Result<Self, KeyError> {
+        let line = text.trim_start_matches('\u{feff}').trim();
+        let (name, rest) = line.split_once('+').ok_or(KeyError::Form)?;
+        let (id, encoded) = rest.split_once('+').ok_or(KeyError::Form)?;
+        let bytes = BASE64_STANDARD.decode(encoded).map_err(|_| KeyError::Form)?;
+        let public = bytes.strip_prefix(&[kind]).ok_or(KeyError::Kind)?;
+        let key =
+            Self::new(name, kind, VerifyingKey::try_from(public).map_err(|_| KeyError::Form)?)?;
+        if hex::encode(key.id()).eq_ignore_ascii_case(id) { Ok(key) } else { Err(KeyError::Id) }
+    }
+
+    pub fn id(&self) -> [u8; 4] {
         let Hash([a, b, c, d, ..]) =
-            Hash::of(&[self.origin.as_bytes(), &[b'\n', ED25519], self.key.as_bytes()]);
+            Hash::of(&[self.name.as_bytes(), &[b'\n', self.kind], self.key.as_bytes()]);
         [a, b, c, d]
     }
 
-    pub(crate) fn signed(&self, message: &[u8], signature: &[u8]) -> bool {
+    pub fn signed(&self, message: &[u8], signature: &[u8]) -> bool {
         Signature::from_slice(signature)
             .is_ok_and(|signature| self.key.verify_strict(message, &signature).is_ok())
     }
+}
 
-    fn new(origin: &str, key: VerifyingKey) -> Result<Self, KeyError> {
-        let is_banned =
-            |c: char| c == '+' || c.is_whitespace() || procura_engine::text::is_hidden(c);
-        if !(1..=MAX_ORIGIN_BYTES).contains(&origin.len()) || origin.contains(is_banned) {
-            return Err(KeyError::Origin);
-        }
-        Ok(Self { origin: origin.to_owned(), key })
+impl fmt::Display for NoteKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let typed = [&[self.kind], self.key.as_bytes().as_slice()].concat();
+        write!(f, "{}+{}+{}", self.name, hex::encode(self.id()), BASE64_STANDARD.encode(typed))
     }
 }
 
@@ -69,20 +96,13 @@ impl FromStr for LogKey {
     type Err = KeyError;
 
     fn from_str(text: &str) -> Result<Self, KeyError> {
-        let line = text.trim_start_matches('\u{feff}').trim();
-        let (origin, rest) = line.split_once('+').ok_or(KeyError::Form)?;
-        let (id, encoded) = rest.split_once('+').ok_or(KeyError::Form)?;
-        let bytes = BASE64_STANDARD.decode(encoded).map_err(|_| KeyError::Form)?;
-        let Some((&ED25519, public)) = bytes.split_first() else { return Err(KeyError::Form) };
-        let key = Self::new(origin, VerifyingKey::try_from(public).map_err(|_| KeyError::Form)?)?;
-        if hex::encode(key.id()).eq_ignore_ascii_case(id) { Ok(key) } else { Err(KeyError::Id) }
+        NoteKey::parse(text, ED25519).map(Self)
     }
 }
 
 impl fmt::Display for LogKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let typed = [&[ED25519], self.key.as_bytes().as_slice()].concat();
-        write!(f, "{}+{}+{}", self.origin, hex::encode(self.id()), BASE64_STANDARD.encode(typed))
+        self.0.fmt(f)
     }
 }
 
@@ -99,7 +119,7 @@ pub struct LogSigner {
 impl LogSigner {
     pub fn new(origin: &str, seed: &[u8; 32]) -> Result<Self, KeyError> {
         let secret = SigningKey::from_bytes(seed);
-        let public = LogKey::new(origin, secret.verifying_key())?;
+        let public = LogKey(NoteKey::new(origin, ED25519, secret.verifying_key())?);
         Ok(Self { receipt_header: jws::header(&public, RECEIPT), public, secret })
     }
 

@@ -6,19 +6,25 @@
 mod checkpoint;
 mod details;
 mod entry;
+mod erasures;
 pub mod export;
 mod filter;
 mod hash;
 mod jws;
 mod key;
+mod mask;
 mod tip;
 pub mod tree;
+mod witness;
 
 pub use checkpoint::{Checkpoint, CheckpointError, InclusionProof};
 pub use details::{Secret, details_root};
 pub use entry::{Entry, EntryError, canonical_json};
+pub use erasures::CitedErasures;
 pub use filter::Filter;
 pub use hash::Hash;
 pub use jws::{SignatureError, thumbprint};
 pub use key::{KeyError, LogKey, LogSigner};
+pub use mask::mask;
 pub use tip::{ChainHead, Head, Sealed, Tip};
+pub use witness::{Cosigned, WitnessKey, WitnessSigner};

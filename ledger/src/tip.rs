@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use procura_engine::LANGUAGE_VERSION;
 use procura_engine::json::Json;
+use procura_engine::resource::Resources;
 use procura_engine::state::{Kind, Owner, Record};
 use procura_engine::time::Time;
 use uuid::Uuid;
@@ -40,6 +41,7 @@ pub struct Sealed {
     pub entry: Entry,
     pub leaf: Vec<u8>,
     pub secret: Secret,
+    pub resources: Resources,
     /// In their exact encoding.
     pub details: String,
 }
@@ -53,7 +55,7 @@ impl Tip {
         id: Uuid,
         secret: Secret,
     ) -> Option<Sealed> {
-        let Record { kind, owner, passport, decision, marks, mut details } = record;
+        let Record { kind, owner, passport, decision, marks, resources, mut details } = record;
         let chain = *self.chains.get(&owner)?;
         if kind == Kind::Export {
             // Lets one human's export show that no change of policy or keys was left out.
@@ -84,6 +86,6 @@ impl Tip {
         self.head.frontier.push(leaf_hash);
         self.head.time = time;
         self.chains.insert(owner, ChainHead { length: chain.length + 1, last: leaf_hash });
-        Some(Sealed { entry, leaf, secret, details: Json::Object(details).to_string() })
+        Some(Sealed { entry, leaf, secret, resources, details: Json::Object(details).to_string() })
     }
 }

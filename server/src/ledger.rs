@@ -142,6 +142,7 @@ impl Ledger {
                 name: "admin".to_owned().try_into()?,
                 roles: BTreeSet::from([Role::Admin]),
                 disabled: false,
+                legal_hold: false,
                 ceiling: None,
                 key_hash: api_key::hash(&key),
                 created_at: ledger.clock.now(),

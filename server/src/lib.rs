@@ -10,16 +10,20 @@ mod damage;
 mod data_dir;
 mod fsck;
 mod http;
+mod janitor;
 mod keys;
 mod ledger;
 mod listener;
 mod metrics;
+mod outbound;
 mod publisher;
+mod render;
 mod sequencer;
 mod startup;
 mod store;
 mod tls;
 mod webhook;
+mod witnesses;
 
 pub use clock::Clock;
 pub use data_dir::{ADMIN_KEY_FILE, LOG_KEY_FILE};
@@ -27,6 +31,7 @@ pub use ledger::Location;
 pub use startup::{Config, Server};
 pub use tls::TlsFiles;
 pub use webhook::Webhook;
+pub use witnesses::Witness;
 
 /// The page that tells a human how to answer.
 fn approval_url(public_url: &str, id: uuid::Uuid) -> String {

@@ -9,7 +9,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
 type Label = [(&'static str, &'static str); 1];
-type Route = [(&'static str, String); 1];
+type OwnedLabel = [(&'static str, String); 1];
 type Seconds = Gauge<f64, AtomicU64>;
 
 pub(crate) struct Metrics {
@@ -17,7 +17,7 @@ pub(crate) struct Metrics {
     decisions: Family<Label, Counter>,
     observations: Family<Label, Counter>,
     responses: Family<[(&'static str, u16); 1], Counter>,
-    latency: Family<Route, Histogram>,
+    latency: Family<OwnedLabel, Histogram>,
     commits: Histogram,
     commit_failures: Counter,
     pub authentication_failures: Counter,
@@ -28,6 +28,7 @@ pub(crate) struct Metrics {
     pub checkpoint_age: Seconds,
     pub clock_lead: Seconds,
     pub ready: Gauge,
+    pub witness_failing: Family<OwnedLabel, Gauge>,
 }
 
 impl Metrics {
@@ -103,6 +104,12 @@ impl Metrics {
                 "clock_lead_seconds",
                 "How far the ledger's time is ahead of this machine's",
                 Seconds::default(),
+            ),
+            witness_failing: add(
+                all,
+                "witness_failing",
+                "1 while a witness does not cosign",
+                Family::default(),
             ),
             ready: add(all, "ready", "1 if /readyz succeeds", Gauge::default()),
             registry,

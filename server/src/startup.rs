@@ -20,7 +20,8 @@ use crate::listener::Listener;
 use crate::metrics::Metrics;
 use crate::sequencer::Sequencer;
 use crate::tls::Tls;
-use crate::{Clock, Location, TlsFiles, Webhook, fsck, publisher};
+use crate::witnesses::{self, Cosigner};
+use crate::{Clock, Location, TlsFiles, Webhook, Witness, fsck, janitor, publisher};
 
 const HUMANS_REMEMBERED: usize = 10_000;
 const BACKLOG: u32 = 4096;
@@ -41,6 +42,9 @@ pub struct Config {
     pub client_timeout: Duration,
     pub approval_ttl: Duration,
     pub webhook: Option<Webhook>,
+    pub witnesses: Vec<Witness>,
+    /// After how long the details of checks, answers and outcomes are erased.
+    pub retention: Option<Duration>,
     pub clock: Clock,
 }
 
@@ -58,6 +62,8 @@ impl Config {
             client_timeout: Duration::from_secs(30),
             approval_ttl: Duration::from_mins(15),
             webhook: None,
+            witnesses: Vec::new(),
+            retention: None,
             clock: Clock::default(),
         }
     }
@@ -120,6 +126,7 @@ impl Server {
             chains: Chains::new(ledger.store.clone()),
             rate_limit: RateLimit::new(config.rate_limit),
             capacity: Capacity::new(),
+            cosigners: config.witnesses.into_iter().map(Cosigner::new).collect(),
             client_timeout: config.client_timeout,
             last_above: quick_cache::sync::Cache::new(HUMANS_REMEMBERED),
             clock: config.clock,
@@ -133,7 +140,11 @@ impl Server {
             is_stopping,
         });
         let announcing = config.webhook.map(|webhook| tokio::spawn(webhook.run(app.clone())));
-        let tasks = announcing.into_iter().chain([sequencing, publishing]).collect();
+        let chores = [
+            tokio::spawn(janitor::run(app.clone(), config.retention)),
+            tokio::spawn(witnesses::run(app.clone())),
+        ];
+        let tasks = announcing.into_iter().chain(chores).chain([sequencing, publishing]).collect();
         Ok(Self { listener, url, app, tasks, stop })
     }
 

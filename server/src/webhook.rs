@@ -16,6 +16,7 @@ use uuid::Uuid;
 
 use crate::approval_url;
 use crate::http::App;
+use crate::outbound::client_for;
 use crate::store::approvals::{self, Selection};
 use crate::store::{Window, announcements};
 
@@ -45,12 +46,7 @@ impl Webhook {
         let key = key.filter(|key| (24..=64).contains(&key.len())).context(
             "the webhook's secret must be `whsec_` and 24 to 64 bytes in base64; make one with: echo whsec_$(openssl rand -base64 32)",
         )?;
-        let mut http =
-            reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
-        if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
-            http = http.no_proxy();
-        }
-        Ok(Self { url, signer: Hmac::new_from_slice(&key)?, http: http.build()? })
+        Ok(Self { http: client_for(&url, TIMEOUT)?, signer: Hmac::new_from_slice(&key)?, url })
     }
 
     /// Runs until the service stops. What is left undone stays due in the database.

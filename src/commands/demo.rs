@@ -173,11 +173,11 @@ impl Story {
     fn audit(&self, export: &str, key_file: &Path, file: &Path) -> Result<()> {
         let verify = |text: &str| {
             std::fs::write(file, text)?;
-            verify::verify_file(file, Verifier::new(verify::read_key(key_file)?))
+            verify::verify_file(file, None, Verifier::new(verify::read_key(key_file)?).replay())
         };
         let honest = verify(export)?;
         self.scene(
-            "An auditor takes an export, and verifies it with the service stopped.",
+            "An auditor takes an export, and with the service stopped verifies it and replays each decision.",
             verify::describe(&honest),
         )?;
         honest?;

@@ -14,10 +14,18 @@ pub mod principal;
 pub mod scope;
 pub mod serve;
 
+use procura_client::Error;
+
 /// For commands that print a list.
 #[derive(clap::Args)]
 pub struct Limit {
     /// Stop after this many [default: all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     limit: Option<u64>,
+}
+
+/// Whether trying again later may help.
+fn is_passing(error: &Error) -> bool {
+    matches!(error, Error::Unreachable { .. } | Error::UnexpectedAnswer { status: 500.., .. })
+        || error.code() == Some("unavailable")
 }

@@ -9,7 +9,7 @@ use crate::{files, values};
 
 /// Report what came of an allowed action
 ///
-/// Each allow has one outcome. Files are hashed here, and only their names and digests are sent.
+/// Each allow has one outcome. Files are hashed here, and only their absolute paths and digests are sent.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -48,6 +48,9 @@ impl Outcome {
 fn artifact(given: &str) -> Result<Artifact> {
     Ok(match given.rsplit_once("=sha256:") {
         Some((name, digits)) => Artifact::new(name, digits),
-        None => Artifact::new(given, files::digest(Path::new(given))?),
+        None => Artifact::new(
+            std::path::absolute(given)?.to_string_lossy(),
+            files::digest(Path::new(given))?,
+        ),
     })
 }

@@ -72,6 +72,18 @@ Examples:
         /// A name or id
         who: String,
     },
+    /// Put a principal's entries under a legal hold, so that none is erased
+    #[command(after_help = "Example:\n  procura principal hold ada")]
+    Hold {
+        /// A name or id
+        who: String,
+    },
+    /// Lift a legal hold
+    #[command(after_help = "Example:\n  procura principal release ada")]
+    Release {
+        /// A name or id
+        who: String,
+    },
     /// Replace an API key, and print the new one this once
     ///
     /// If it is your own key from a saved login or admin.key, that file is updated too.
@@ -124,6 +136,14 @@ impl Command {
                 patch.ceiling = (no_ceiling || ceiling.is_some()).then_some(ceiling);
                 who
             }
+            Self::Hold { who } => {
+                patch.legal_hold = Some(true);
+                who
+            }
+            Self::Release { who } => {
+                patch.legal_hold = Some(false);
+                who
+            }
             Self::Disable { who } => {
                 patch.disabled = Some(true);
                 who
@@ -172,7 +192,8 @@ fn show(output: Output, principal: &Principal) -> Result<()> {
 }
 
 fn status(principal: &Principal) -> String {
-    if principal.disabled { "disabled" } else { "active" }.to_owned()
+    let hold = if principal.legal_hold { ", under a legal hold" } else { "" };
+    format!("{}{hold}", if principal.disabled { "disabled" } else { "active" })
 }
 
 fn roles(principal: &Principal) -> String {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use procura_server::{ADMIN_KEY_FILE, Config, LOG_KEY_FILE, Server, TlsFiles, Webhook};
+use procura_server::{ADMIN_KEY_FILE, Config, LOG_KEY_FILE, Server, TlsFiles, Webhook, Witness};
 use tracing_subscriber::EnvFilter;
 use url::Url;
 
@@ -63,6 +63,13 @@ pub struct Serve {
         requires = "webhook_url"
     )]
     webhook_secret: Option<String>,
+    /// Have this witness cosign the log: the line of its witness.pub, @, and its address; repeat for more
+    #[arg(long, env = "PROCURA_WITNESS", value_name = "KEY@URL", value_delimiter = ' ')]
+    witness: Vec<Witness>,
+    /// Erase the details of checks, answers and outcomes once they are this old, such as 400d
+    /// [default: never]
+    #[arg(long, env = "PROCURA_RETENTION", value_name = "DURATION", value_parser = values::retention)]
+    retention: Option<Duration>,
     /// Serve HTTPS with this certificate chain, in PEM; it is read again when it changes
     #[arg(long, env = "PROCURA_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -118,6 +125,8 @@ impl Serve {
             client_timeout: Duration::from_secs(self.client_timeout),
             approval_ttl: Duration::from_secs(self.approval_ttl),
             webhook,
+            witnesses: self.witness,
+            retention: self.retention,
             ..Config::local(location)
         }))
         .await?;

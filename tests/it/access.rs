@@ -145,6 +145,39 @@ fn table() -> Vec<(&'static str, &'static str, Value, &'static str, u16)> {
             READERS,
             200,
         ),
+        ("GET /v1/summary", "/v1/summary", none.clone(), PRINCIPALS, 200),
+        ("GET /v1/summary", "/v1/summary?human=OTHER_HUMAN", none.clone(), READERS, 200),
+        ("GET /v1/stream", "/v1/stream?wait=0", none.clone(), PRINCIPALS, 200),
+        ("GET /v1/stream", "/v1/stream?wait=0&human=OTHER_HUMAN", none.clone(), READERS, 200),
+        ("GET /v1/lineage", "/v1/lineage?resource=a", none.clone(), PRINCIPALS, 200),
+        (
+            "GET /v1/entries/{index}/explanation",
+            "/v1/entries/OWN_ENTRY/explanation",
+            none.clone(),
+            PRINCIPALS,
+            200,
+        ),
+        (
+            "GET /v1/entries/{index}/explanation",
+            "/v1/entries/OTHER_ENTRY/explanation",
+            none.clone(),
+            READERS,
+            200,
+        ),
+        (
+            "GET /v1/exports/{index}/manifest",
+            "/v1/exports/OTHER_ENTRY_OF_EXPORT/manifest",
+            none.clone(),
+            READERS,
+            200,
+        ),
+        (
+            "POST /v1/erasures",
+            "/v1/erasures",
+            json!({"index": "OWN_ENTRY", "reason": "r"}),
+            "admin",
+            201,
+        ),
         ("POST /v1/exports", "/v1/exports", json!({}), PRINCIPALS, 200),
         ("POST /v1/exports", "/v1/exports", json!({"human": "OTHER_HUMAN"}), READERS, 200),
         (
@@ -178,6 +211,16 @@ async fn each_caller_may_do_what_the_table_says_and_no_more() {
         let other_passport = service.issue(&other.secret, "a", scope).await;
         let names = [
             ("OWN_HUMAN", own.id.clone()),
+            (
+                "OTHER_ENTRY_OF_EXPORT",
+                service
+                    .call("POST /v1/exports", &other.secret, json!({"format": "csv"}))
+                    .await
+                    .headers["procura-export"]
+                    .to_str()
+                    .unwrap()
+                    .to_owned(),
+            ),
             ("OTHER_HUMAN", other.id),
             ("OWN_ENTRY", service.read(&own_passport, "/srv").await["index"].to_string()),
             ("OTHER_ENTRY", service.read(&other_passport, "/srv").await["index"].to_string()),

@@ -101,6 +101,7 @@ fn a_child_never_gets_a_better_verdict_than_its_parent() {
             name: name(),
             roles: BTreeSet::new(),
             disabled: false,
+            legal_hold: false,
             ceiling,
             key_hash: [0; 32],
             created_at: now,

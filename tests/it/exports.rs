@@ -1,8 +1,8 @@
 use std::fs;
 
 use procura_client::Coverage;
-use procura_ledger::export::{Terms, Writer};
-use procura_ledger::{Checkpoint, Hash, LogSigner, Secret, canonical_json};
+use procura_ledger::export::{Details, Terms, Writer};
+use procura_ledger::{Checkpoint, Hash, Secret, canonical_json};
 use rand::prelude::*;
 use serde_json::{Value, json};
 
@@ -154,17 +154,11 @@ async fn dropping_adding_or_moving_a_line_fails_verification() {
 
 /// `lines` with a manifest made anew by someone who holds the log's key.
 async fn signed_again(service: &Service, lines: &[Value]) -> String {
-    let keys: Value =
-        serde_json::from_slice(&fs::read(service.file("keys.json")).unwrap()).unwrap();
-    let signer = LogSigner::new(
-        service.log_key().origin(),
-        &Hash::from_hex(keys["generations"][0]["secrets"]["log_seed"].as_str().unwrap()).unwrap().0,
-    )
-    .unwrap();
+    let signer = service.log_signer();
     let terms: Terms = serde_json::from_value(lines[0].clone()).unwrap();
     let checkpoint =
         Checkpoint::open(lines[0]["checkpoint"].as_str().unwrap(), signer.public()).unwrap();
-    let (mut writer, mut text) = Writer::begin(terms, checkpoint, &signer, &[]);
+    let (mut writer, mut text) = Writer::begin(terms, checkpoint, &signer, &Default::default());
     let secrets = service.blobs("SELECT secret FROM entries ORDER BY idx").await;
     for line in &lines[1..] {
         let proof = line["proof"].as_array().map(|proof| {
@@ -174,11 +168,15 @@ async fn signed_again(service: &Service, lines: &[Value]) -> String {
                 .collect::<Vec<_>>()
         });
         let details = serde_json::from_str(&line["details"].to_string()).unwrap();
-        let secret = &Secret(
+        let secret = Secret(
             secrets[line["entry"]["index"].as_u64().unwrap() as usize].clone().try_into().unwrap(),
         );
         text += &writer
-            .entry(&canonical_json(&line["entry"]).unwrap(), details, secret, proof.as_deref())
+            .entry(
+                &canonical_json(&line["entry"]).unwrap(),
+                Details::Whole(details, secret),
+                proof.as_deref(),
+            )
             .unwrap();
     }
     text + &writer.manifest(&signer)
@@ -276,7 +274,7 @@ async fn withholding_a_field_withholds_what_is_derived_from_it() {
     assert!(!export.contains("secret-plan"));
     assert_eq!(
         verify(&service.log_key(), &export).unwrap().withheld,
-        ["args", "inputs", "outputs", "reasons", "resolved"]
+        ["args", "filter", "inputs", "outputs", "reasons", "resolved"]
     );
     service.export(&ada.secret, json!({"agent": "reader"})).await;
     let anonymous = service.export(&ada.secret, json!({"withhold": ["agent"]})).await;

@@ -62,7 +62,7 @@ async fn the_command_hashes_files_and_an_ended_passport_may_still_report() {
         (&json!("outcome"), &index)
     );
     let expected = json!({"agent": "reader", "by": agent.id, "status": "error", "late": "revoked",
-        "inputs": [{"name": "secret-plan", "sha256": DIGEST_OF_ABC}], "outputs": [{"name": "b", "sha256": DIGEST_OF_ABC}]});
+        "inputs": [{"name": service.home.path().canonicalize().unwrap().join("secret-plan"), "sha256": DIGEST_OF_ABC}], "outputs": [{"name": "b", "sha256": DIGEST_OF_ABC}]});
     assert_eq!(recorded["details"], expected);
     assert!(
         !service

@@ -105,7 +105,7 @@ async fn an_edit_to_any_table_is_found_by_fsck_and_on_start() {
         ("UPDATE tickets SET is_spent = FALSE", "permit of entry 5"),
         ("UPDATE tickets SET asks_human = FALSE", "permit of entry 8"),
         ("DELETE FROM reported", "the outcome of entry 5"),
-        ("INSERT INTO reported VALUES (6)", "rows in `reported`"),
+        ("INSERT INTO reported VALUES (6, 7)", "rows in `reported`"),
         ("UPDATE chains SET length = 1", "the end of the entries"),
         ("UPDATE entries SET action = 'other' WHERE idx = 5", "entry 5"),
         ("DELETE FROM entries WHERE idx = 6", "entry 6 is missing"),

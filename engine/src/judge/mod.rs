@@ -13,6 +13,7 @@ use self::limits::Limits;
 use crate::effect::{Effect, Effects, Need, Target};
 use crate::meter::Meter;
 use crate::pattern::Match;
+use crate::resource::Resources;
 use crate::scope::{Rule, Subject};
 use crate::{Answerers, Judgement, Name, Reason, ReasonCode, Request, Scope, Verdict};
 
@@ -51,6 +52,7 @@ pub struct EffectVerdict {
 pub(crate) struct Assessment {
     pub judgement: Judgement,
     pub charges: Vec<Charge>,
+    pub resources: Resources,
 }
 
 /// The worst verdict over every effect and every link, if nothing was spent of their budgets.
@@ -126,13 +128,15 @@ fn judge_each(
         let message =
             "the request is too large to check against these scopes. Split it into smaller ones.";
         let judgement = Judgement::deny(Reason::new(ReasonCode::Uncertain, message.to_owned()));
-        return Assessment { judgement, charges: Vec::new() };
+        return Assessment { judgement, charges: Vec::new(), resources: Resources::any() };
     }
     if judgement.verdict == Verdict::Ask {
         judgement.answerers = answerers;
     }
     let charges = limits.settle(request, links, &mut judgement);
-    Assessment { judgement, charges }
+    let mut resources = Resources::default();
+    effects.list.iter().for_each(|effect| resources.add_effect(effect));
+    Assessment { judgement, charges, resources }
 }
 
 impl Assessment {

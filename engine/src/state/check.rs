@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use uuid::Uuid;
 
 use super::{
-    Applied, Change, Check, Decided, Enforce, Intent, Kind, Marks, Matched, Mode, Need, Record,
-    Refusal, Reply, State, Turn, Unmatched,
+    Applied, Change, Check, Decided, ERASED, Enforce, Intent, Kind, Marks, Matched, Mode, Need,
+    Record, Refusal, Reply, State, Turn, Unmatched,
 };
 use crate::json::Json;
 use crate::time;
-use crate::{Answerers, Judgement, Reason, Request, Role, Ticket, Verdict};
+use crate::{Answerers, Judgement, Reason, ReasonCode, Request, Role, Ticket, Verdict};
 
 /// A decision while it is made.
 pub(super) struct Ruling {
@@ -77,6 +77,7 @@ impl State {
         let above = self.above(chain.holder().human)?;
         let ruling = match (self.require_standing(chain, turn.time), *intent) {
             (Err(Refusal::Void(reason)), _) => Ruling::deny(reason),
+            (Err(Refusal::Erased), _) => return Ok(of_erased_passport(matched)),
             (Err(refusal), _) => return Err(refusal),
             _ if !matched.above.is_same(&above) => {
                 return Ok(Reply::Stale(Box::new(Unmatched { check: matched.check, above })).into());
@@ -85,7 +86,7 @@ impl State {
             (_, Intent::Observe { approval }) => self.observe(&matched, approval, turn)?,
             (_, Intent::Redeem { permit }) => self.redeem(&matched, permit, turn)?,
         };
-        Ok(recorded(matched.check, ruling))
+        Ok(recorded(matched, ruling))
     }
 
     pub(super) fn enforce(
@@ -126,8 +127,22 @@ impl State {
     }
 }
 
-fn recorded(check: Check, ruling: Ruling) -> Applied {
-    let Check { chain, request, context, service, intent } = check;
+/// A replica may still hold the passport, and must not write its erased name down again.
+fn of_erased_passport(matched: Matched) -> Applied {
+    let mut applied = recorded(
+        matched,
+        Ruling::deny(Reason::new(ReasonCode::Revoked, Refusal::Erased.to_string())),
+    );
+    applied
+        .record
+        .iter_mut()
+        .for_each(|record| drop(record.details.insert("agent".to_owned(), ERASED.into())));
+    applied
+}
+
+fn recorded(matched: Matched, ruling: Ruling) -> Applied {
+    let Check { chain, request, context, service, intent } = matched.check;
+    let is_keyed = matches!(intent, Intent::Enforce(Enforce { key: Some(_), .. }));
     let Request { action, args, cwd, home, resolved, state } = request;
     let Ruling { judgement, changes, mut marks, approval, permit, .. } = ruling;
     let (presented_approval, presented_permit) = match intent {
@@ -153,6 +168,7 @@ fn recorded(check: Check, ruling: Ruling) -> Applied {
         ("reasons", (!reasons.is_empty()).then(|| reasons.iter().map(Reason::to_json).collect())),
         ("approval", presented_approval.map(Into::into)),
         ("permit", presented_permit.or(permit).map(Into::into)),
+        ("keyed", is_keyed.then_some(true.into())),
         ("answerers", approval.as_ref().map(|ticket| ticket.covers().names().collect())),
         ("expires_at", approval.as_ref().map(|ticket| time::format(ticket.expires_at).into())),
     ];
@@ -160,6 +176,7 @@ fn recorded(check: Check, ruling: Ruling) -> Applied {
     let record = Record {
         decision: Some((action, judgement.verdict)),
         marks,
+        resources: matched.assessment.resources,
         ..Record::about(Kind::Decision, &chain, details)
     };
     let reply = Reply::Decided(Box::new(Decided { judgement, approval, permit, is_repeat }));

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::{Counter, Enforce, IdempotencyKey, Intent, Keyed, Matched, Outcome, State};
+use super::{Counter, Enforce, Erasure, IdempotencyKey, Intent, Keyed, Matched, Outcome, State};
 use crate::json::Object;
 use crate::{Chain, Name, Principal, Role, Scope, Terms};
 
@@ -61,6 +61,12 @@ pub enum Command {
         reason: Option<String>,
     },
     Report(Box<Outcome>),
+    /// Only retention erases in the name of nobody.
+    Erase {
+        by: Option<KeyHolder>,
+        erasure: Erasure,
+        reason: String,
+    },
     /// `human` is set when the export holds no other human's entries.
     Export {
         by: KeyHolder,
@@ -102,6 +108,7 @@ pub struct NewPrincipal {
 #[derive(Debug, Default)]
 pub struct PrincipalPatch {
     pub disabled: Option<bool>,
+    pub legal_hold: Option<bool>,
     pub roles: Option<BTreeSet<Role>>,
     pub ceiling: Option<Option<Arc<Scope>>>,
 }
@@ -160,6 +167,9 @@ impl Command {
             | Self::ReplaceKey { by, id, .. }
             | Self::Issue { by, human: id, .. } => {
                 vec![Principal(by.id), Principal(*id)]
+            }
+            Self::Erase { by, erasure, .. } => {
+                by.iter().map(|by| by.id).chain([erasure.human]).map(Principal).collect()
             }
             Self::SetPolicy { by, .. } => vec![Principal(by.id)],
             Self::Export { by, human, .. } => {

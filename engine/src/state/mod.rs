@@ -7,6 +7,7 @@ mod answers;
 mod budgets;
 mod check;
 mod command;
+mod erasure;
 mod history;
 mod matching;
 mod outcomes;
@@ -24,7 +25,8 @@ use uuid::Uuid;
 
 pub use self::budgets::{Balance, Counter, Spending};
 pub use self::command::{Actor, Command, Issuance, KeyHolder, Need, NewPrincipal, PrincipalPatch};
-pub use self::history::{History, PastPassport, PastPrincipal};
+pub use self::erasure::{ERASED, Erasure, Extent};
+pub use self::history::{Gap, History, Lacking, PastPassport, PastPrincipal, Replayed};
 pub use self::matching::{Above, Check, Enforce, Intent, Matched, Unmatched};
 pub use self::outcomes::{Artifact, Outcome};
 pub use self::record::{Applied, Change, Decided, Kind, Marks, Mode, Owner, Record, Reply};
@@ -40,8 +42,7 @@ pub struct State {
     active_admins: BTreeSet<Uuid>,
     principals: HashMap<Uuid, Option<Principal>>,
     taken_names: HashMap<Name, bool>,
-    /// Whether each passport was revoked by name, rather than through an ancestor.
-    revoked: HashMap<Uuid, bool>,
+    standing: HashMap<Uuid, Standing>,
     spending: HashMap<Counter, Option<Spending>>,
     tickets: HashMap<Uuid, Option<Ticket>>,
     /// By passport. Some may since have been spent or expired.
@@ -64,12 +65,20 @@ impl Turn {
     }
 }
 
+/// What was done to a passport itself, rather than to an ancestor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Sound,
+    Revoked,
+    Erased,
+}
+
 /// A loaded row.
 #[derive(Debug)]
 pub enum Fact {
     Principal(Uuid, Option<Principal>),
     NameTaken(Name, bool),
-    Revoked(Uuid, bool),
+    Standing(Uuid, Standing),
     Spending(Counter, Option<Spending>),
     Ticket(Uuid, Option<Ticket>),
     OpenApprovals(Uuid, Vec<Ticket>),
@@ -108,6 +117,12 @@ pub enum Refusal {
     NotAnAllow(Verdict),
     #[error("that allow has an outcome already, and it cannot be changed")]
     AlreadyReported,
+    #[error(
+        "this passport, or one above it, ended when its record was erased. Ask for a new passport."
+    )]
+    Erased,
+    #[error("this human's records are under a legal hold; an admin must lift it first")]
+    LegalHold,
     #[error("the state that this needs was not loaded")]
     NotLoaded,
 }
@@ -121,7 +136,7 @@ impl State {
         match need {
             Need::Principal(id) => self.principals.contains_key(id),
             Need::Name(name) => self.taken_names.contains_key(name),
-            Need::Revocation(id) => self.revoked.contains_key(id),
+            Need::Revocation(id) => self.standing.contains_key(id),
             Need::Spending(counter) => self.spending.contains_key(counter),
             Need::Ticket(id) => self.tickets.contains_key(id),
             Need::OpenApprovals(passport) => self.open_approvals.contains_key(passport),
@@ -134,7 +149,7 @@ impl State {
         match fact {
             Fact::Principal(id, principal) => drop(self.principals.insert(id, principal)),
             Fact::NameTaken(name, is_taken) => drop(self.taken_names.insert(name, is_taken)),
-            Fact::Revoked(id, is_revoked) => drop(self.revoked.insert(id, is_revoked)),
+            Fact::Standing(id, standing) => drop(self.standing.insert(id, standing)),
             Fact::Spending(counter, spending) => drop(self.spending.insert(counter, spending)),
             Fact::Ticket(id, ticket) => drop(self.tickets.insert(id, ticket)),
             Fact::OpenApprovals(passport, tickets) => {
@@ -151,7 +166,7 @@ impl State {
     pub fn rows(&self) -> usize {
         self.principals.len()
             + self.taken_names.len()
-            + self.revoked.len()
+            + self.standing.len()
             + self.spending.len()
             + self.tickets.len()
             + self.open_approvals.len()
@@ -187,6 +202,7 @@ impl State {
                 self.answer(by, id, &chain, is_yes, reason, turn)?
             }
             Command::Report(outcome) => self.report(*outcome, now)?,
+            Command::Erase { by, erasure, reason } => self.erase(by, erasure, reason, turn)?,
             Command::Export { by, human, details } => self.export(by, human, details)?,
         };
         for change in &applied.changes {
@@ -211,8 +227,10 @@ impl State {
                 self.learn(Fact::Principal(principal.id, Some(principal.clone())));
             }
             Change::Policy(scope) => self.policy.clone_from(scope),
-            Change::Issued(chain) => self.learn(Fact::Revoked(chain.holder().id, false)),
-            Change::Revoked(id) => self.learn(Fact::Revoked(*id, true)),
+            Change::Issued(chain) => self.learn(Fact::Standing(chain.holder().id, Standing::Sound)),
+            Change::Revoked(id) => self.learn(Fact::Standing(*id, Standing::Revoked)),
+            // It can end any of the human's passports and tickets, so they are read anew.
+            Change::Erased(_) => *self = Self::new(self.policy.clone(), self.active_admins.clone()),
             Change::Spent(counter, spending) => {
                 self.learn(Fact::Spending(*counter, Some(spending.clone())))
             }

@@ -6,6 +6,7 @@ use uuid::Uuid;
 
 use super::{Actor, Applied, Change, Kind, Marks, Record, Refusal, Reply, State};
 use crate::json::Json;
+use crate::resource::Resources;
 use crate::time::Time;
 use crate::{Chain, Role, Verdict};
 
@@ -54,6 +55,11 @@ impl State {
             Err(Refusal::Void(reason)) => Some(reason.code.as_str().into()),
             other => other.map(|()| None)?,
         };
+        let mut resources = Resources::default();
+        inputs
+            .iter()
+            .chain(&outputs)
+            .for_each(|one| resources.add_artifact(&one.name, &one.sha256));
         let details = [
             ("by", Some(by.into())),
             ("status", Some(if is_ok { "ok" } else { "error" }.into())),
@@ -62,7 +68,7 @@ impl State {
             ("late", late),
         ];
         let marks = Marks { follows: Some(index), ..Marks::default() };
-        let record = Record { marks, ..Record::about(Kind::Outcome, &chain, details) };
+        let record = Record { marks, resources, ..Record::about(Kind::Outcome, &chain, details) };
         Ok(Applied::changed(record, Change::Reported(index), Reply::Done))
     }
 }

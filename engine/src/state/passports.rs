@@ -3,7 +3,8 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::{
-    Actor, Applied, Change, Issuance, KeyHolder, Kind, Record, Refusal, Reply, State, Turn,
+    Actor, Applied, Change, Issuance, KeyHolder, Kind, Record, Refusal, Reply, Standing, State,
+    Turn,
 };
 use crate::time::{self, Time};
 use crate::{Chain, Passport, Reason, ReasonCode, Role};
@@ -92,7 +93,9 @@ impl State {
             Actor::Agent(own) if target.contains(own.holder().id) => own.holder().id,
             Actor::Agent(_) => return Err(Refusal::NotFound("passport")),
         };
-        if self.first_revoked(target)?.is_some() {
+        if matches!(self.first_revoked(target), Err(Refusal::Erased))
+            || self.first_revoked(target)?.is_some()
+        {
             return Ok(Reply::Done.into());
         }
         if let Actor::Agent(own) = by {
@@ -110,12 +113,18 @@ impl State {
         &self,
         chain: &'a Chain,
     ) -> Result<Option<&'a Passport>, Refusal> {
-        for passport in chain.passports() {
-            if *self.revoked.get(&passport.id).ok_or(Refusal::NotLoaded)? {
-                return Ok(Some(passport));
-            }
+        // Every link is looked at, since an erased one outweighs a revoked one above it.
+        let revoked =
+            chain.passports().map(|passport| Ok(self.is_revoked(passport.id)?.then_some(passport)));
+        Ok(revoked.collect::<Result<Vec<_>, Refusal>>()?.into_iter().flatten().next())
+    }
+
+    pub(super) fn is_revoked(&self, id: Uuid) -> Result<bool, Refusal> {
+        match self.standing.get(&id).ok_or(Refusal::NotLoaded)? {
+            Standing::Sound => Ok(false),
+            Standing::Revoked => Ok(true),
+            Standing::Erased => Err(Refusal::Erased),
         }
-        Ok(None)
     }
 
     fn require_enabled(&self, human: Uuid) -> Result<(), Refusal> {

@@ -4,6 +4,7 @@ use super::{
     Applied, Change, KeyHolder, Kind, NewPrincipal, Owner, PrincipalPatch, Record, Refusal, Reply,
     State, source_of,
 };
+use crate::json::Json;
 use crate::time::Time;
 use crate::{Principal, Role};
 
@@ -22,7 +23,16 @@ impl State {
         Ok(changed(
             "created",
             Some(by),
-            Principal { id, name, roles, disabled: false, ceiling, key_hash, created_at: now },
+            Principal {
+                id,
+                name,
+                roles,
+                disabled: false,
+                legal_hold: false,
+                ceiling,
+                key_hash,
+                created_at: now,
+            },
         ))
     }
 
@@ -36,6 +46,7 @@ impl State {
         let old = self.principal(id)?.clone();
         let principal = Principal {
             disabled: patch.disabled.unwrap_or(old.disabled),
+            legal_hold: patch.legal_hold.unwrap_or(old.legal_hold),
             roles: patch.roles.unwrap_or(old.roles),
             ceiling: patch.ceiling.unwrap_or(old.ceiling),
             ..old
@@ -59,18 +70,22 @@ impl State {
 
 /// Each entry holds the whole principal, so the latest one alone says what it may do.
 pub(super) fn changed(change: &str, by: Option<KeyHolder>, principal: Principal) -> Applied {
-    let details = [
-        ("change", change.into()),
-        ("by", by.map_or_else(|| Owner::SYSTEM.into(), |by| by.id.into())),
-        ("name", principal.name.as_str().into()),
-        ("roles", principal.roles.iter().map(|role| role.as_str()).collect()),
-        ("disabled", principal.disabled.into()),
-        ("key_id", principal.key_id().into()),
-        ("ceiling", source_of(principal.ceiling.as_deref())),
-    ];
+    let details = described(by, &principal).into_iter().chain([("change", change.into())]);
     Applied::changed(
         Record::new(Kind::Principal, Owner::Human(principal.id), details),
         Change::Principal(principal.clone()),
         Reply::Principal(Box::new(principal)),
     )
+}
+
+pub(super) fn described(by: Option<KeyHolder>, principal: &Principal) -> [(&'static str, Json); 7] {
+    [
+        ("by", by.map_or_else(|| Owner::SYSTEM.into(), |by| by.id.into())),
+        ("name", principal.name.as_str().into()),
+        ("roles", principal.roles.iter().map(|role| role.as_str()).collect()),
+        ("disabled", principal.disabled.into()),
+        ("legal_hold", principal.legal_hold.into()),
+        ("key_id", principal.key_id().into()),
+        ("ceiling", source_of(principal.ceiling.as_deref())),
+    ]
 }

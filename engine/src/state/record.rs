@@ -3,8 +3,9 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::{Counter, IdempotencyKey, Remembered, Spending, Unmatched};
+use super::{Counter, Erasure, IdempotencyKey, Remembered, Spending, Unmatched};
 use crate::json::{Json, Object};
+use crate::resource::Resources;
 use crate::{Action, Chain, Judgement, Principal, Scope, Ticket, Verdict};
 
 /// What came of a command.
@@ -69,6 +70,7 @@ pub enum Change {
     Remembered(IdempotencyKey, Remembered),
     /// The allow in this entry has its outcome.
     Reported(u64),
+    Erased(Erasure),
 }
 
 /// What an entry did to budgets and tickets. It goes in the leaf, where it is never withheld.
@@ -109,6 +111,8 @@ pub struct Record {
     pub passport: Option<Uuid>,
     pub decision: Option<(Action, Verdict)>,
     pub marks: Marks,
+    /// For the index, and not part of the entry.
+    pub resources: Resources,
     /// Everything that could identify a person or a resource goes here, and nowhere else.
     pub details: Object,
 }
@@ -120,7 +124,15 @@ impl Record {
         details: impl IntoIterator<Item = (K, Json)>,
     ) -> Self {
         let details = details.into_iter().map(|(name, value)| (name.into(), value)).collect();
-        Self { kind, owner, passport: None, decision: None, marks: Marks::default(), details }
+        Self {
+            kind,
+            owner,
+            passport: None,
+            decision: None,
+            marks: Marks::default(),
+            resources: Resources::default(),
+            details,
+        }
     }
 
     pub(super) fn about<'a>(
@@ -167,10 +179,11 @@ pub enum Kind {
     Policy,
     Keys,
     Export,
+    Erasure,
 }
 
 impl Kind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Decision,
         Self::Approval,
         Self::Outcome,
@@ -180,6 +193,7 @@ impl Kind {
         Self::Policy,
         Self::Keys,
         Self::Export,
+        Self::Erasure,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -193,6 +207,7 @@ impl Kind {
             Self::Policy => "policy",
             Self::Keys => "keys",
             Self::Export => "export",
+            Self::Erasure => "erasure",
         }
     }
 }

@@ -6,10 +6,10 @@ use uuid::Uuid;
 use super::check::Ruling;
 use super::{Applied, Change, Enforce, Marks, Matched, Mode, Need, Refusal, Reply, State, Turn};
 use crate::time::Time;
-use crate::{Answerers, Judgement, Reason, ReasonCode, Verdict, digest};
+use crate::{Answerers, Binding, Judgement, Reason, ReasonCode, Verdict, digest};
 
 /// Long enough for any retry. For as long, one charge can be shown as several marked allows.
-const KEY_TTL: TimeDelta = TimeDelta::minutes(5);
+pub(super) const KEY_TTL: TimeDelta = TimeDelta::minutes(5);
 
 const CARRIED_OUT: &str = "this repeats an allow whose permit was redeemed or whose outcome was reported. For a new act, use a new `Idempotency-Key`.";
 
@@ -46,8 +46,8 @@ impl State {
         turn: Turn,
     ) -> Result<Ruling, Refusal> {
         let Some(key) = terms.key else { return self.enforce(matched, terms, turn) };
-        let (binding, holder) = (matched.binding(), matched.check.chain.holder());
-        let request = digest(&(holder.id, binding.request, binding.world, terms.wants_permit));
+        let request =
+            keyed_request(matched.check.chain.holder().id, matched.binding(), terms.wants_permit);
         let first = self.first_use(Keyed { key, request }, turn.time)?;
         if let Some(first) = first.filter(|first| first.is_granted) {
             return Ok(repeat_allow(
@@ -90,7 +90,7 @@ impl State {
         let Some(keyed) = keyed else { return Ok(issue()) };
         if let Some(first) = self.first_use(keyed, turn.time)? {
             let id = first.made.ok_or(Refusal::KeyReused)?;
-            if *self.revoked.get(&id).ok_or(Refusal::NotLoaded)? {
+            if self.is_revoked(id)? {
                 let message = "the passport that this `Idempotency-Key` made has been revoked";
                 return Err(Refusal::Void(Reason::new(ReasonCode::Revoked, message.to_owned())));
             }
@@ -134,7 +134,7 @@ impl State {
 }
 
 impl Remembered {
-    fn new(request: [u8; 32], made: Option<Uuid>, turn: Turn) -> Self {
+    pub(super) fn new(request: [u8; 32], made: Option<Uuid>, turn: Turn) -> Self {
         Self {
             request,
             index: turn.index,
@@ -144,6 +144,10 @@ impl Remembered {
             made,
         }
     }
+}
+
+pub(super) fn keyed_request(passport: Uuid, binding: Binding, wants_permit: bool) -> [u8; 32] {
+    digest(&(passport, binding.request, binding.world, wants_permit))
 }
 
 /// It costs nothing and uses no approval, but the links as they are now must still allow it.

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use procura_engine::json::{Json, Object};
-use procura_engine::state::{Kind, Owner};
+use procura_engine::state::{History, Kind, Lacking, Owner};
 
 use super::entry_line::EntryLine;
 use super::fields::Fields;
-use super::{Coverage, SYSTEM_ENTRIES, Terms};
+use super::replay::Replayer;
+use super::{Coverage, Replay, SYSTEM_ENTRIES, Terms};
 use crate::tree::{Frontier, verify_inclusion};
-use crate::{ChainHead, Checkpoint, Entry, Hash};
+use crate::{ChainHead, Checkpoint, CitedErasures, Entry, Hash};
 
 pub(super) struct Entries {
     pub checkpoint: Checkpoint,
@@ -18,14 +19,18 @@ pub(super) struct Entries {
     pub stated: Object,
     pub coverage: Coverage,
     pub count: u64,
+    pub erased: u64,
+    pub with_credentials_withheld: u64,
     pub last: Option<EntryLine>,
+    pub replayer: Option<Replayer>,
+    erasures: CitedErasures,
     tree: Frontier,
     /// Each human's chain so far, and the line of its last entry.
     chains: HashMap<String, (ChainHead, u64)>,
 }
 
 impl Entries {
-    pub fn new(checkpoint: Checkpoint, terms: Terms, stated: Object) -> Self {
+    pub fn new(checkpoint: Checkpoint, terms: Terms, stated: Object, replays: bool) -> Self {
         let coverage = terms.coverage();
         Self {
             checkpoint,
@@ -33,20 +38,31 @@ impl Entries {
             stated,
             coverage,
             count: 0,
+            erased: 0,
+            with_credentials_withheld: 0,
             last: None,
+            replayer: replays.then(|| Replayer {
+                history: (coverage != Coverage::InclusionOnly).then(History::default),
+                counts: Replay::default(),
+            }),
+            erasures: CitedErasures::default(),
             tree: Frontier::default(),
             chains: HashMap::new(),
         }
     }
 
     pub fn add(&mut self, fields: Fields, line_number: u64) -> Result<(), String> {
-        let line = EntryLine::read(fields, &self.terms.withhold)?;
+        let line = EntryLine::read(fields, &self.terms)?;
         self.check_order(&line.entry)?;
         self.check_filter(&line)?;
         self.check_inclusion(&line)?;
         if self.coverage != Coverage::InclusionOnly {
             self.extend_chain(&line, line_number)?;
         }
+        self.follow(&line)?;
+        self.erased += u64::from(line.erased_by.is_some());
+        self.with_credentials_withheld +=
+            u64::from(line.withheld.keys().any(|name| !self.terms.withhold.contains(name)));
         self.count += 1;
         self.last = Some(line);
         Ok(())
@@ -80,6 +96,29 @@ impl Entries {
         if closing.details.get(SYSTEM_ENTRIES).and_then(Json::as_u64) != Some(system_entries) {
             return Err("a change of policy or keys is missing".to_owned());
         }
+        self.erasures.require_all_met()
+    }
+
+    fn follow(&mut self, line: &EntryLine) -> Result<(), String> {
+        let entry = &line.entry;
+        let is_of_use = self.replayer.is_some() || entry.kind == Kind::Erasure.as_str();
+        let record = entry.to_record(if is_of_use { line.details.clone() } else { Object::new() });
+        match &record {
+            _ if self.coverage == Coverage::InclusionOnly => {}
+            Some((record, _)) => self.erasures.add(entry.index, record, line.erased_by)?,
+            None if line.erased_by.is_some() => {
+                return Err("an entry of a newer kind is erased; upgrade procura".to_owned());
+            }
+            None => {}
+        }
+        if let Some(replayer) = &mut self.replayer {
+            let lacking = if line.erased_by.is_some() {
+                Lacking::Everything
+            } else {
+                Lacking::Withheld(&line.withheld)
+            };
+            replayer.add(record.as_ref(), lacking, entry.lang);
+        }
         Ok(())
     }
 
@@ -108,6 +147,7 @@ impl Entries {
         let filter = &self.terms.filter;
         let agent_fits = filter.agent.is_none()
             || line.withheld.contains_key("agent")
+            || line.erased_by.is_some()
             || line.details.get("agent").and_then(Json::as_str) == filter.agent.as_deref();
         let is_for_replay =
             self.coverage == Coverage::OneHuman && line.entry.human == Owner::SYSTEM;

@@ -1,11 +1,12 @@
 //! What one entry line proves by itself.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use procura_engine::json::{Json, Object};
 use procura_engine::text::excerpt;
 
 use super::fields::Fields;
+use super::{Terms, can_withhold};
 use crate::details::{commitment, root_of_commitments};
 use crate::hash::from_lower_hex;
 use crate::{Entry, Hash, canonical_json};
@@ -19,11 +20,13 @@ pub(super) struct EntryLine {
     pub leaf_hash: Hash,
     pub details: Object,
     pub withheld: Object,
+    /// The entry that is said to record why it has no details.
+    pub erased_by: Option<u64>,
     pub proof: Option<Vec<Hash>>,
 }
 
 impl EntryLine {
-    pub fn read(mut fields: Fields, may_withhold: &BTreeSet<String>) -> Result<Self, String> {
+    pub fn read(mut fields: Fields, terms: &Terms) -> Result<Self, String> {
         let leaf = leaf_of(fields.object("entry")?)?;
         let leaf_hash = Hash::leaf(&leaf);
         if Hash::from_hex(&fields.text("leaf_hash")?) != Some(leaf_hash) {
@@ -41,24 +44,35 @@ impl EntryLine {
             .optional("proof")
             .map(|proof| hashes(&proof).ok_or("`proof` is not a list of base64 hashes"))
             .transpose()?;
+        let erased_by = fields
+            .optional("erased_by")
+            .map(|index| index.as_u64().ok_or("`erased_by` is not an index"))
+            .transpose()?;
         fields.finish()?;
 
-        if let Some(name) = withheld
-            .keys()
-            .find(|name| !may_withhold.contains(*name) || details.contains_key(*name))
+        let may_withhold = |name: &str| {
+            terms.withhold.contains(name) || (!terms.with_credentials && can_withhold(name))
+        };
+        if let Some(name) =
+            withheld.keys().find(|name| !may_withhold(name) || details.contains_key(*name))
         {
             return Err(format!(
                 "the field `{}` is marked as withheld, against what the header says",
                 excerpt(name)
             ));
         }
-        if Hash::from_hex(&entry.details) != Some(root_of(&details, &salts, &withheld)?) {
+        let is_erased = erased_by.is_some()
+            && [&details, &salts, &withheld].iter().all(|fields| fields.is_empty());
+        if !is_erased
+            && (erased_by.is_some()
+                || Hash::from_hex(&entry.details) != Some(root_of(&details, &salts, &withheld)?))
+        {
             return Err(format!(
                 "the details of entry {} were changed: they do not hash to the root in the entry",
                 entry.index
             ));
         }
-        Ok(Self { entry, leaf_hash, details, withheld, proof })
+        Ok(Self { entry, leaf_hash, details, withheld, erased_by, proof })
     }
 }
 

@@ -1,15 +1,24 @@
 //! Signed exports: JSON Lines that can be verified with nothing but the log's key.
 
+mod detached;
 mod entries;
 mod entry_line;
 mod fields;
+mod replay;
+mod summary;
 mod terms;
+mod trust;
 mod verify;
 mod write;
 
+pub use detached::FileDigest;
+pub use replay::{Mismatch, Replay};
+pub use summary::{Coverage, Failure, Summary};
+pub(crate) use terms::can_withhold;
 pub use terms::{Terms, UnknownField};
-pub use verify::{Coverage, Failure, Summary, Verifier};
-pub use write::Writer;
+pub use trust::Evidence;
+pub use verify::Verifier;
+pub use write::{Details, Writer};
 
 const FORMAT: u64 = 1;
 /// The detail of an `export` entry that counts the system's entries before it.

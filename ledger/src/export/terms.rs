@@ -10,7 +10,7 @@ use crate::Filter;
 /// Each field that can be withheld, with the fields that would give it away.
 const WITHHOLDABLE: [(&str, &[&str]); 15] = [
     ("agent", &["filter", "reasons"]),
-    ("args", &["inputs", "outputs", "reasons", "resolved"]),
+    ("args", &["filter", "inputs", "outputs", "reasons", "resolved"]),
     ("ceiling", &["reasons"]),
     ("context", &[]),
     ("cwd", &["reasons", "resolved"]),
@@ -32,6 +32,9 @@ pub struct Terms {
     pub filter: Filter,
     pub withhold: BTreeSet<String>,
     pub nonce: String,
+    /// Otherwise a field that seems to hold one is withheld from its entry.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub with_credentials: bool,
 }
 
 /// A misspelt field is refused, because ignoring it would disclose the one that was meant.
@@ -50,7 +53,7 @@ impl Terms {
                 .ok_or_else(|| UnknownField(asked.clone()))?;
             all.extend(derived.iter().chain([name]).map(|name| (*name).to_owned()));
         }
-        Ok(Self { filter, withhold: all, nonce })
+        Ok(Self { filter, withhold: all, nonce, with_credentials: false })
     }
 
     pub fn coverage(&self) -> Coverage {
@@ -67,4 +70,13 @@ impl Terms {
             _ => Object::new(),
         }
     }
+}
+
+pub(crate) fn can_withhold(field: &str) -> bool {
+    field == "filter" || WITHHOLDABLE.iter().any(|(name, _)| *name == field)
+}
+
+/// The fields that would give `field` away.
+pub(super) fn derived_from(field: &str) -> &'static [&'static str] {
+    WITHHOLDABLE.iter().find(|(name, _)| *name == field).map_or(&[], |(_, derived)| derived)
 }

@@ -1,113 +1,83 @@
-//! Verifying an export line by line, in memory that grows only with the number of humans.
+//! Verifying an export line by line, in memory that does not grow with its checks.
 
 use procura_engine::json::{Json, JsonError, MAX_DEPTH, Object};
 use procura_engine::text::excerpt;
-use procura_engine::time::Time;
-use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::entries::Entries;
 use super::fields::Fields;
+use super::trust::Trust;
 use super::write::{absorb, manifest_payload};
-use super::{FORMAT, Terms};
+use super::{Evidence, FORMAT, Failure, FileDigest, Summary, Terms};
 use crate::jws::MANIFEST;
-use crate::{Checkpoint, LogKey};
+use crate::{LogKey, WitnessKey};
 
 /// Verifies an export offline. Give it every line in order, then call [`Verifier::finish`].
 pub struct Verifier {
-    key: LogKey,
-    rotations: u64,
-    expected_nonce: Option<String>,
+    trust: Trust,
+    replays: bool,
     line: u64,
     digest: Sha256,
     stage: Stage,
 }
 
-/// Where and why verification failed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
-#[error("line {line}: {cause}")]
-#[non_exhaustive]
-pub struct Failure {
-    /// Counted from 1, blank lines included.
-    pub line: u64,
-    pub cause: String,
-}
-
-/// What a verified export holds.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Summary {
-    /// The name of the log.
-    pub origin: String,
-    /// The key that signed the export, in the form of `log.pub`.
-    pub key: String,
-    /// How many handovers lead from the key that was given to that one.
-    pub rotations: u64,
-    pub coverage: Coverage,
-    /// How many entries the export holds.
-    pub entries: u64,
-    /// How many entries the ledger held when the export was made.
-    pub ledger_size: u64,
-    /// The time of the export's last entry.
-    pub last_time: Option<Time>,
-    pub filter: Json,
-    /// The detail fields that are given as hashes only.
-    pub withheld: Vec<String>,
-    pub nonce: String,
-}
-
-/// What an export proves beyond each entry being in the ledger.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Coverage {
-    /// The whole ledger up to the export, with no gaps.
-    Full,
-    /// One human's entries and the system's, up to the export, with no gaps.
-    OneHuman,
-    /// Nothing: other entries may match the filter too.
-    InclusionOnly,
-}
-
 enum Stage {
     Header,
     Entries(Box<Entries>),
-    Verified(Summary),
+    /// The lines of another format, and its manifest.
+    Detached(Box<FileDigest>, String),
+    Verified(Box<Summary>),
     Failed(Failure),
 }
 
 impl Verifier {
     /// `key` must come from somewhere other than the export.
     pub fn new(key: LogKey) -> Self {
-        Self {
-            key,
-            rotations: 0,
-            expected_nonce: None,
-            line: 0,
-            digest: Sha256::new(),
-            stage: Stage::Header,
-        }
+        let trust = Trust { keys: Vec::new(), key, witnesses: Vec::new(), nonce: None };
+        Self { trust, replays: false, line: 0, digest: Sha256::new(), stage: Stage::Header }
     }
 
     /// Also requires the nonce that the export was asked for with, which rules out an older one.
     #[must_use]
     pub fn expect_nonce(mut self, nonce: impl Into<String>) -> Self {
-        self.expected_nonce = Some(nonce.into());
+        self.trust.nonce = Some(nonce.into());
         self
+    }
+
+    /// Also requires that this witness has cosigned the export's history.
+    #[must_use]
+    pub fn require_witness(mut self, key: WitnessKey) -> Self {
+        self.trust.witnesses.push(key);
+        self
+    }
+
+    /// Also makes every decision again, and fails if one comes out otherwise.
+    #[must_use]
+    pub fn replay(self) -> Self {
+        Self { replays: true, ..self }
+    }
+
+    /// For an export in CSV or OCSF, whose manifest is apart from its lines.
+    #[must_use]
+    pub fn with_manifest(self, manifest: impl Into<String>) -> Self {
+        Self { stage: Stage::Detached(Box::default(), manifest.into()), ..self }
     }
 
     /// Takes the next line, with or without its ending. After a failure every call fails.
     pub fn line(&mut self, bytes: &[u8]) -> Result<(), Failure> {
         self.line += 1;
-        let stage = std::mem::replace(&mut self.stage, Stage::Header);
         let content = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
-        self.stage = match stage {
-            Stage::Failed(_) => stage,
-            _ if content.is_empty() => stage,
-            _ => self
-                .step(stage, content)
-                .unwrap_or_else(|cause| Stage::Failed(Failure { line: self.line, cause })),
-        };
+        match &mut self.stage {
+            Stage::Detached(digest, _) => digest.line(bytes),
+            Stage::Failed(_) => {}
+            _ if content.is_empty() => {}
+            stage => {
+                let stage = std::mem::replace(stage, Stage::Header);
+                self.stage = self
+                    .step(stage, content)
+                    .unwrap_or_else(|cause| Stage::Failed(Failure::at(self.line, cause)));
+            }
+        }
         match &self.stage {
             Stage::Failed(failure) => Err(failure.clone()),
             _ => Ok(()),
@@ -115,14 +85,22 @@ impl Verifier {
     }
 
     /// Nothing is proved until this succeeds.
-    pub fn finish(self) -> Result<Summary, Failure> {
+    pub fn finish(mut self) -> Result<Summary, Failure> {
         let cause = match self.stage {
-            Stage::Verified(summary) => return Ok(summary),
+            Stage::Verified(summary) => return require_no_mismatch(*summary),
+            Stage::Detached(..) if self.replays => {
+                return Err(Failure::at(0, "only an export in JSON Lines can be replayed"));
+            }
+            Stage::Detached(digest, manifest) => {
+                return digest
+                    .verify(&manifest, &mut self.trust)
+                    .map_err(|cause| Failure::at(0, cause));
+            }
             Stage::Failed(failure) => return Err(failure),
             Stage::Header => "the file is empty",
             Stage::Entries(_) => "the file ends here with no manifest: it was cut short",
         };
-        Err(Failure { line: self.line.max(1), cause: cause.to_owned() })
+        Err(Failure::at(self.line.max(1), cause))
     }
 
     fn step(&mut self, stage: Stage, content: &[u8]) -> Result<Stage, String> {
@@ -147,7 +125,7 @@ impl Verifier {
                 entries.add(fields, self.line).map(|()| Stage::Entries(entries))
             }
             (Stage::Entries(entries), "manifest") => {
-                self.manifest(fields, *entries).map(Stage::Verified)
+                Ok(Stage::Verified(Box::new(self.manifest(fields, *entries)?)))
             }
             (Stage::Entries(_), other) => {
                 Err(format!("expected an entry or the manifest, found `{}`", excerpt(other)))
@@ -164,33 +142,28 @@ impl Verifier {
                 excerpt(&format.to_string())
             ));
         }
-        if let Some(handovers) = fields.optional("handovers") {
-            let handovers: Vec<String> = serde_json::from_str(&handovers.to_string())
-                .map_err(|_| "`handovers` is not a list of strings")?;
-            let keys = self.key.with_successors(&handovers);
-            self.rotations = keys.len() as u64 - 1;
-            keys.into_iter().for_each(|key| self.key = key);
-        }
-        let checkpoint = Checkpoint::open(&fields.text("checkpoint")?, &self.key)
-            .map_err(|error| error.to_string())?;
+
+        let (evidence, note) = (Evidence::take_from(&mut fields)?, fields.text("checkpoint")?);
         let mut stated = Object::new();
         for key in ["filter", "withhold", "nonce"] {
             stated.insert(key.to_owned(), fields.value(key)?);
         }
+        stated.extend(fields.0.remove_entry("with_credentials"));
         fields.finish()?;
         let terms: Terms = serde_json::from_str(&Json::Object(stated.clone()).to_string())
             .map_err(|error| format!("the header is malformed: {}", excerpt(&error.to_string())))?;
-        if self.expected_nonce.as_ref().is_some_and(|nonce| *nonce != terms.nonce) {
-            return Err(format!(
-                "the nonce is `{}`, so this is not the export that you asked for",
-                excerpt(&terms.nonce)
-            ));
-        }
-        Ok(Entries::new(checkpoint, terms, stated))
+        self.trust.follow(&evidence);
+        Ok(Entries::new(
+            self.trust.open(&note, &evidence, &terms.nonce)?,
+            terms,
+            stated,
+            self.replays,
+        ))
     }
 
     fn manifest(&mut self, mut fields: Fields, entries: Entries) -> Result<Summary, String> {
         let payload = self
+            .trust
             .key
             .open_jws(&fields.text("jws")?, MANIFEST)
             .map_err(|error| format!("the manifest is invalid: {error}"))?;
@@ -199,8 +172,7 @@ impl Verifier {
         let signed = Json::parse_nested(&payload, MAX_DEPTH)
             .map_err(|error| format!("the manifest is invalid: {error}"))?;
         let filter = entries.stated.get("filter").cloned().unwrap_or_default();
-        let found =
-            manifest_payload(filter.clone(), entries.count, std::mem::take(&mut self.digest));
+        let found = manifest_payload(filter, entries.count, std::mem::take(&mut self.digest));
         if let Some(count) =
             signed.get("count").and_then(Json::as_u64).filter(|count| *count != entries.count)
         {
@@ -213,16 +185,26 @@ impl Verifier {
             return Err("the header or an entry was changed: the lines are not those that the manifest signs".to_owned());
         }
         Ok(Summary {
-            origin: self.key.origin().to_owned(),
-            key: self.key.to_string(),
-            rotations: self.rotations,
-            coverage: entries.coverage,
-            entries: entries.count,
-            ledger_size: entries.checkpoint.size,
             last_time: entries.last.map(|last| last.entry.time),
-            filter,
-            withheld: entries.terms.withhold.into_iter().collect(),
-            nonce: entries.terms.nonce,
+            erased: entries.erased,
+            with_credentials_withheld: entries.with_credentials_withheld,
+            replay: entries.replayer.map(|replayer| replayer.counts),
+            ..Summary::new(
+                &self.trust,
+                entries.terms,
+                entries.checkpoint,
+                entries.coverage,
+                entries.count,
+            )
         })
     }
+}
+
+fn require_no_mismatch(summary: Summary) -> Result<Summary, Failure> {
+    let Some(first) = summary.replay.as_ref().and_then(|replay| replay.mismatches.first()) else {
+        return Ok(summary);
+    };
+    let cause =
+        format!("the export is genuine, but entry {} is wrong: {}", first.index, first.cause);
+    Err(Failure { replay: summary.replay.map(Box::new), ..Failure::at(0, cause) })
 }

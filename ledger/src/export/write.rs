@@ -1,10 +1,18 @@
 use procura_engine::json::{Json, Object};
 use sha2::{Digest, Sha256};
 
-use super::{FORMAT, Terms};
+use super::terms::derived_from;
+use super::{Evidence, FORMAT, Terms};
 use crate::details::commitment;
 use crate::jws::{self, MANIFEST};
-use crate::{Checkpoint, Hash, LogSigner, Secret};
+use crate::{Checkpoint, Hash, LogSigner, Secret, mask};
+
+/// What there is of an entry's details.
+pub enum Details {
+    Whole(Object, Secret),
+    /// With the entry that records their erasure.
+    ErasedBy(u64),
+}
 
 /// Makes the lines of an export, each with its newline.
 pub struct Writer {
@@ -20,14 +28,12 @@ impl Writer {
         terms: Terms,
         checkpoint: Checkpoint,
         signer: &LogSigner,
-        handovers: &[String],
+        evidence: &Evidence,
     ) -> (Self, String) {
         let mut header = terms.to_object();
         header.insert("format".to_owned(), FORMAT.into());
         header.insert("checkpoint".to_owned(), checkpoint.sign(signer).into());
-        if !handovers.is_empty() {
-            header.insert("handovers".to_owned(), handovers.iter().map(String::as_str).collect());
-        }
+        evidence.add_to(&mut header);
         let mut writer = Self { terms, size: checkpoint.size, digest: Sha256::new(), count: 0 };
         let line = writer.line("header", header);
         (writer, line)
@@ -37,17 +43,27 @@ impl Writer {
     pub fn entry(
         &mut self,
         leaf: &[u8],
-        details: Object,
-        secret: &Secret,
+        details: Details,
         proof: Option<&[Hash]>,
     ) -> Result<String, serde_json::Error> {
         let entry: Json = serde_json::from_slice(leaf)?;
         // The closing entry only repeats the header, and the verifier must see that it does.
         let is_closing =
             entry.get("index").and_then(Json::as_u64).map(|index| index + 1) == Some(self.size);
-        let (hidden, shown): (Object, Object) = details
-            .into_iter()
-            .partition(|(name, _)| !is_closing && self.terms.withhold.contains(name));
+        let (details, secret, erased_by) = match details {
+            Details::Whole(details, secret) => (details, secret, None),
+            Details::ErasedBy(index) => (Object::new(), Secret([0; 16]), Some(index)),
+        };
+        let risky =
+            if self.terms.with_credentials { Vec::new() } else { mask(&mut details.clone()) };
+        let is_hidden = |name: &String| {
+            self.terms.withhold.contains(name)
+                || risky
+                    .iter()
+                    .any(|field| field == name || derived_from(field).contains(&name.as_str()))
+        };
+        let (hidden, shown): (Object, Object) =
+            details.into_iter().partition(|(name, _)| !is_closing && is_hidden(name));
         let salts =
             Json::object(shown.keys().map(|name| (name, hex::encode(secret.salt(name)).into())));
         let withheld = hidden
@@ -59,6 +75,7 @@ impl Writer {
             ("details", Some(Json::Object(shown))),
             ("salts", Some(salts)),
             ("withheld", (!hidden.is_empty()).then(|| Json::object(withheld))),
+            ("erased_by", erased_by.map(Into::into)),
             ("proof", proof.map(|proof| proof.iter().map(Hash::to_base64).collect())),
         ];
         self.count += 1;

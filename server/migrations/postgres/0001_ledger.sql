@@ -19,9 +19,11 @@ CREATE TABLE entries (
     decision TEXT COLLATE "C",
     leaf     BYTEA NOT NULL,
     secret   BYTEA NOT NULL,
-    details  BYTEA NOT NULL
+    details  BYTEA NOT NULL,
+    named    BYTEA NOT NULL
 );
 CREATE INDEX entries_by_time ON entries (time);
+CREATE INDEX entries_by_kind ON entries (kind, human, idx) WHERE kind != 'decision';
 CREATE INDEX entries_by_human ON entries (human, idx);
 CREATE INDEX entries_by_passport ON entries (passport, idx) WHERE passport IS NOT NULL;
 
@@ -56,6 +58,7 @@ CREATE TABLE principals (
     name         TEXT COLLATE "C" NOT NULL UNIQUE,
     roles        TEXT COLLATE "C" NOT NULL,
     disabled     BOOLEAN NOT NULL,
+    legal_hold   BOOLEAN NOT NULL,
     active_admin BOOLEAN NOT NULL,
     ceiling      BYTEA,
     key_hash     BYTEA NOT NULL UNIQUE,
@@ -66,14 +69,15 @@ CREATE INDEX active_admins ON principals (id) WHERE active_admin;
 CREATE TABLE passports (
     idx          BIGINT PRIMARY KEY,
     id           UUID NOT NULL UNIQUE,
-    human        UUID NOT NULL REFERENCES principals (id),
-    parent       UUID REFERENCES passports (id),
+    human        UUID NOT NULL,
+    parent       UUID,
     agent        TEXT COLLATE "C" NOT NULL,
     issued_at    BIGINT NOT NULL,
     expires_at   BIGINT NOT NULL,
     max_depth    BIGINT NOT NULL,
     revoked_at   BIGINT,
     revoked_with UUID,
+    is_erased    BOOLEAN NOT NULL DEFAULT FALSE,
     purpose      BYTEA,
     scope        BYTEA NOT NULL
 );
@@ -128,5 +132,29 @@ CREATE TABLE idempotency (
 CREATE INDEX idempotency_by_expiry ON idempotency (expires_at);
 
 CREATE TABLE reported (
-    idx BIGINT PRIMARY KEY
+    idx     BIGINT PRIMARY KEY,
+    outcome BIGINT NOT NULL
+);
+
+CREATE TABLE resources (
+    hash BIGINT NOT NULL,
+    idx  BIGINT NOT NULL,
+    PRIMARY KEY (hash, idx)
+);
+
+CREATE TABLE erasures (
+    idx       BIGINT PRIMARY KEY,
+    human     UUID NOT NULL,
+    extent    TEXT COLLATE "C" NOT NULL,
+    first_idx BIGINT NOT NULL,
+    last_idx  BIGINT NOT NULL,
+    next_idx  BIGINT NOT NULL,
+    is_done   BOOLEAN NOT NULL
+);
+CREATE INDEX erasures_by_human ON erasures (human);
+CREATE INDEX unfinished_erasures ON erasures (idx) WHERE NOT is_done;
+
+CREATE TABLE manifests (
+    idx      BIGINT PRIMARY KEY,
+    manifest BYTEA NOT NULL
 );

@@ -1,5 +1,6 @@
 -- Times are milliseconds since 1970. Ids are 16-byte UUIDs; the system's is all zeros.
 -- Scopes, leaves and details are stored as the bytes that were hashed.
+-- There are no foreign keys: they would keep SQLite from wiping a table whole after an erasure.
 
 -- The end of the ledger, and which keys are in force.
 CREATE TABLE head (
@@ -11,6 +12,7 @@ CREATE TABLE head (
     mac        BLOB NOT NULL
 ) STRICT;
 
+-- An erased entry's details and named are empty or zeros, and its secret is the erasure's index.
 CREATE TABLE entries (
     idx      INTEGER PRIMARY KEY,
     time     INTEGER NOT NULL,
@@ -21,9 +23,12 @@ CREATE TABLE entries (
     decision TEXT,
     leaf     BLOB NOT NULL,
     secret   BLOB NOT NULL,
-    details  BLOB NOT NULL
+    details  BLOB NOT NULL,
+    -- Its keys in resources, 8 bytes each.
+    named    BLOB NOT NULL
 ) STRICT;
 CREATE INDEX entries_by_time ON entries (time);
+CREATE INDEX entries_by_kind ON entries (kind, human) WHERE kind != 'decision';
 CREATE INDEX entries_by_human ON entries (human);
 CREATE INDEX entries_by_passport ON entries (passport) WHERE passport IS NOT NULL;
 
@@ -60,6 +65,7 @@ CREATE TABLE principals (
     name         TEXT NOT NULL UNIQUE,
     roles        TEXT NOT NULL,
     disabled     INTEGER NOT NULL,
+    legal_hold   INTEGER NOT NULL,
     active_admin INTEGER NOT NULL,
     ceiling      BLOB,
     key_hash     BLOB NOT NULL UNIQUE,
@@ -70,8 +76,8 @@ CREATE INDEX active_admins ON principals (id) WHERE active_admin;
 CREATE TABLE passports (
     idx          INTEGER PRIMARY KEY,
     id           BLOB NOT NULL UNIQUE,
-    human        BLOB NOT NULL REFERENCES principals (id),
-    parent       BLOB REFERENCES passports (id),
+    human        BLOB NOT NULL,
+    parent       BLOB,
     agent        TEXT NOT NULL,
     issued_at    INTEGER NOT NULL,
     expires_at   INTEGER NOT NULL,
@@ -79,6 +85,7 @@ CREATE TABLE passports (
     revoked_at   INTEGER,
     -- The passport that was revoked by name: this one or an ancestor.
     revoked_with BLOB,
+    is_erased    INTEGER NOT NULL DEFAULT FALSE,
     purpose      BLOB,
     scope        BLOB NOT NULL
 ) STRICT;
@@ -139,5 +146,32 @@ CREATE INDEX idempotency_by_expiry ON idempotency (expires_at);
 
 -- The allows whose outcome has been reported.
 CREATE TABLE reported (
-    idx INTEGER PRIMARY KEY
+    idx     INTEGER PRIMARY KEY,
+    outcome INTEGER NOT NULL
+) STRICT;
+
+-- Which entries name which path, host or artifact, by a short hash of it.
+CREATE TABLE resources (
+    hash INTEGER NOT NULL,
+    idx  INTEGER NOT NULL,
+    PRIMARY KEY (hash, idx)
+) STRICT, WITHOUT ROWID;
+
+-- The entries from first_idx to last_idx are wiped in batches, and next_idx is how far that has come.
+CREATE TABLE erasures (
+    idx       INTEGER PRIMARY KEY,
+    human     BLOB NOT NULL,
+    extent    TEXT NOT NULL,
+    first_idx INTEGER NOT NULL,
+    last_idx  INTEGER NOT NULL,
+    next_idx  INTEGER NOT NULL,
+    is_done   INTEGER NOT NULL
+) STRICT;
+CREATE INDEX erasures_by_human ON erasures (human);
+CREATE INDEX unfinished_erasures ON erasures (idx) WHERE NOT is_done;
+
+-- Those of exports in CSV and OCSF, by the entry that records the export.
+CREATE TABLE manifests (
+    idx      INTEGER PRIMARY KEY,
+    manifest BLOB NOT NULL
 ) STRICT;

@@ -5,14 +5,15 @@ mod state;
 use std::collections::HashMap;
 
 use anyhow::Result;
-use procura_engine::state::{History, Owner};
+use procura_engine::state::{History, Lacking, Owner};
 use procura_ledger::tree::{Edge, TILE_WIDTH, TileId};
-use procura_ledger::{ChainHead, Entry, Filter, Hash, Head, LogKey};
+use procura_ledger::{ChainHead, CitedErasures, Entry, Filter, Hash, Head, LogKey};
 
 use crate::damage::Damage;
 use crate::ledger::Ledger;
 use crate::publisher::tree::stored_edge;
-use crate::store::entries::{Selection, Stored};
+use crate::store::entries::Stored;
+use crate::store::search::{self, Selection};
 use crate::store::{self, Connection, Store, Window};
 
 /// Bounds the time that a start takes, however large the ledger.
@@ -35,6 +36,10 @@ impl Report {
         if !holds && self.findings.len() < MAX_FINDINGS {
             self.findings.push(finding());
         }
+    }
+
+    fn note(&mut self, result: Result<(), String>) {
+        self.require(result.is_ok(), || result.err().unwrap_or_default());
     }
 
     pub(crate) fn into_result(self) -> Result<u64, Damage> {
@@ -111,11 +116,12 @@ async fn check_in(
     let mut edge = stored_edge(db, keys, size.saturating_sub(newest)).await?;
     let mut sums = (edge.size() == 0).then(Sums::default);
 
-    let selection = Selection { filter: &Filter::default(), with_system: false, end: u64::MAX };
+    let (everything, mut erasures) = (Filter::default(), CitedErasures::default());
     let mut next = Some(edge.size());
     while let Some(start) = next {
         let slice =
-            store::entries::list(db, &selection, Window { start, limit: ENTRIES_PER_READ }).await?;
+            search::list(db, Selection::of(&everything), Window { start, limit: ENTRIES_PER_READ })
+                .await?;
         let mut hashes = Vec::new();
         for stored in slice.items {
             let expected = edge.size() + hashes.len() as u64;
@@ -124,12 +130,13 @@ async fn check_in(
                 Damage::Edited(format!("entry {expected} is missing"))
             );
             hashes.push(Hash::leaf(&stored.leaf));
-            check_entry(stored, sums.as_mut(), report);
+            check_entry(stored, sums.as_mut(), &mut erasures, report);
         }
         check_tiles(db, &mut edge, &hashes, published, report).await?;
         progress(edge.size(), size);
         next = slice.next;
     }
+    report.note(erasures.require_all_met());
     report.require(edge.size() == size, || {
         format!("it holds {} entries, and its head counts {size}", edge.size())
     });
@@ -145,7 +152,12 @@ async fn check_in(
     }
 }
 
-fn check_entry(stored: Stored, sums: Option<&mut Sums>, report: &mut Report) {
+fn check_entry(
+    stored: Stored,
+    sums: Option<&mut Sums>,
+    erasures: &mut CitedErasures,
+    report: &mut Report,
+) {
     let index = stored.index;
     let entry = Entry::from_leaf(&stored.leaf).ok().filter(|entry| stored.is_filed_as(entry));
     report.require(entry.is_some(), || {
@@ -154,18 +166,23 @@ fn check_entry(stored: Stored, sums: Option<&mut Sums>, report: &mut Report) {
     report.require(stored.has_its_details(), || {
         format!("the details of entry {index} are not those that were signed")
     });
-    if let (Some(sums), Some(entry)) = (sums, entry) {
-        let absorbed = entry.to_record(stored.details).and_then(|(record, turn)| {
-            sums.chains.insert(
-                record.owner,
-                ChainHead { length: entry.seq + 1, last: Hash::leaf(&stored.leaf) },
-            );
-            sums.history.absorb(&record, turn)
-        });
-        report.require(absorbed.is_some(), || {
-            format!("entry {index} does not follow from those before it")
-        });
-    }
+    let Some(entry) = entry else { return };
+    let absorbed = entry.to_record(stored.details).and_then(|(record, turn)| {
+        report.note(erasures.add(index, &record, stored.erased_by));
+        let Some(sums) = sums else { return Some(()) };
+        sums.chains.insert(
+            record.owner,
+            ChainHead { length: entry.seq + 1, last: Hash::leaf(&stored.leaf) },
+        );
+        sums.history.absorb(
+            &record,
+            stored.erased_by.map_or(Lacking::Nothing, |_| Lacking::Everything),
+            turn,
+        )
+    });
+    report.require(absorbed.is_some(), || {
+        format!("entry {index} does not follow from those before it")
+    });
 }
 
 async fn check_tiles(

@@ -1,9 +1,13 @@
-//! Comparing the tables that decide with what the ledger says that they should hold.
+//! Comparing the tables that decide with what the ledger says that they should hold. What rests on
+//! erased details cannot be compared.
+
+use std::sync::Arc;
 
 use anyhow::Result;
-use procura_engine::state::{PastPassport, PastPrincipal};
+use procura_engine::state::{Gap, History, PastPassport, PastPrincipal, Standing};
 use procura_engine::time::Time;
 use procura_engine::{Scope, Ticket};
+use uuid::Uuid;
 
 use super::{Report, Sums};
 use crate::store::principals::By;
@@ -18,46 +22,45 @@ pub(super) async fn compare(
     let mut agree = |is_same: bool, what: std::fmt::Arguments| {
         report.require(is_same, || format!("{what} is not what the ledger says"));
     };
-    let is_same =
-        is_same_scope(store::state::policy(db).await?.as_deref(), history.policy.as_deref());
+    let is_same = is_same_scope(store::state::policy(db).await?.as_deref(), history.policy.clone());
     agree(is_same, format_args!("the policy"));
 
-    for (id, PastPrincipal { name, roles, disabled, ceiling, key_id }) in &history.principals {
-        let is_same = store::principals::find(db, By::Id(*id)).await?.is_some_and(|row| {
-            (&row.name, &row.roles, &row.disabled, &row.key_id()) == (name, roles, disabled, key_id)
-                && is_same_scope(row.ceiling.as_deref(), ceiling.as_deref())
-        });
+    for (id, past) in &history.principals {
+        let row = store::principals::find(db, By::Id(*id)).await?;
+        let is_same = row.zip(past.as_ref().ok()).is_some_and(
+            |(row, PastPrincipal { name, roles, disabled, legal_hold, ceiling, key_id })| {
+                (&row.name, &row.roles, &row.disabled, &row.legal_hold, &row.key_id())
+                    == (name, roles, disabled, legal_hold, key_id)
+                    && is_same_scope(row.ceiling.as_deref(), ceiling.clone())
+            },
+        );
         agree(is_same, format_args!("principal {id}"));
     }
-    for (id, PastPassport { index, human, parent, agent, scope, expires_at, max_depth }) in
-        &history.passports
-    {
-        let is_same = store::passports::by_id(db, *id).await?.is_some_and(|stored| {
-            let row = &stored.passport;
-            (&stored.index, &row.human, &row.parent, &row.agent, &row.expires_at, &row.max_depth)
-                == (index, human, parent, agent, expires_at, max_depth)
-                && is_same_scope(Some(&row.scope), Some(scope))
-                && (stored.revoked_at.is_some(), stored.is_revoked_by_name)
-                    == (history.has_fallen(*id), history.revoked.contains(id))
-        });
+    for id in history.passports.keys() {
+        let is_same = store::passports::by_id(db, *id)
+            .await?
+            .is_some_and(|stored| is_same_passport(&stored, *id, history));
         agree(is_same, format_args!("passport {id}"));
     }
-    for (counter, spending) in &history.spending {
+    for (counter, spending) in history.spending.iter().filter(|(counter, _)| {
+        counter.link == "policy" || !history.untallied.contains_key(&counter.owner)
+    }) {
         let is_same = store::budgets::load(db, *counter).await?.as_ref() == Some(spending);
         agree(is_same, format_args!("a {} budget of {}", counter.link, counter.owner));
     }
     let live: Vec<&Ticket> =
-        history.tickets.values().filter(|ticket| now < ticket.expires_at).collect();
+        history.tickets.known.values().filter(|ticket| now < ticket.expires_at).collect();
     for ticket in &live {
-        let is_same = store::tickets::by_id(db, ticket.id).await?.is_some_and(|row| {
-            let binding =
-                if history.redacted.contains(&ticket.id) { ticket.binding } else { row.binding };
-            Ticket { binding, ..row } == **ticket
-        });
-        agree(is_same, format_args!("the approval or permit of entry {}", ticket.index));
+        let is_same =
+            store::tickets::by_id(db, ticket.id).await?.is_some_and(|row| row == **ticket);
+        // One that was superseded by a request that cannot be read has ended early.
+        agree(
+            is_same || history.tickets.has_unknown_of(ticket.passport),
+            format_args!("the approval or permit of entry {}", ticket.index),
+        );
     }
-    for index in &history.reported {
-        let is_same = store::state::is_reported(db, *index).await?;
+    for (index, outcome) in &history.reported {
+        let is_same = store::state::outcome_of(db, *index).await? == Some(*outcome);
         agree(is_same, format_args!("the outcome of entry {index}"));
     }
     for (owner, chain) in chains {
@@ -65,21 +68,38 @@ pub(super) async fn compare(
         agree(is_same, format_args!("the end of the entries of {owner}"));
     }
 
-    let expected = [
+    let most_budgets =
+        if history.untallied.is_empty() { history.spending.len() } else { usize::MAX };
+    let most = [
         history.principals.len(),
         history.passports.len(),
-        history.spending.len(),
+        most_budgets,
         history.reported.len(),
-        live.len(),
+        live.len() + history.tickets.count_unknown(),
     ];
-    for ((table, rows), expected) in
-        store::state::count_rows(db, now).await?.into_iter().zip(expected)
-    {
-        agree(rows == expected as u64, format_args!("the number of rows in `{table}`"));
+    for ((table, rows), most) in store::state::count_rows(db, now).await?.into_iter().zip(most) {
+        agree(rows <= most as u64, format_args!("the number of rows in `{table}`"));
     }
     Ok(())
 }
 
-fn is_same_scope(a: Option<&Scope>, b: Option<&Scope>) -> bool {
-    a.map(|scope| scope.source().to_string()) == b.map(|scope| scope.source().to_string())
+fn is_same_passport(stored: &store::passports::Stored, id: Uuid, history: &History) -> bool {
+    let (Some(Ok(past)), false) = (history.passports.get(&id), stored.standing == Standing::Erased)
+    else {
+        return stored.standing == Standing::Erased && history.is_erased(id);
+    };
+    let (row, PastPassport { index, human, parent, agent, scope, expires_at, max_depth }) =
+        (&stored.passport, past);
+    let has_ended = history.has_fallen(id) || history.is_erased(id);
+    (&stored.index, &row.human, &row.parent, &row.agent, &row.expires_at, &row.max_depth)
+        == (index, human, parent, agent, expires_at, max_depth)
+        && is_same_scope(Some(&row.scope), scope.clone().map(Some))
+        && (stored.revoked_at.is_some(), stored.standing == Standing::Revoked)
+            == (has_ended, history.revoked.contains(&id))
+}
+
+fn is_same_scope(row: Option<&Scope>, past: Result<Option<Arc<Scope>>, Gap>) -> bool {
+    past.is_ok_and(|past| {
+        row.map(|scope| scope.source().to_string()) == past.map(|scope| scope.source().to_string())
+    })
 }

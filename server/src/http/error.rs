@@ -121,6 +121,8 @@ impl From<Refusal> for ApiError {
             Refusal::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
             Refusal::NameTaken(_) => (StatusCode::CONFLICT, "name_taken"),
             Refusal::LastAdmin => (StatusCode::CONFLICT, "last_admin"),
+            Refusal::Erased => (StatusCode::FORBIDDEN, "revoked"),
+            Refusal::LegalHold => (StatusCode::CONFLICT, "legal_hold"),
             Refusal::Closed(_) => (StatusCode::CONFLICT, "approval_closed"),
             Refusal::AlreadyReported => (StatusCode::CONFLICT, "already_reported"),
             Refusal::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),

@@ -23,7 +23,10 @@ use crate::store;
 #[utoipa::path(get, path = "/log/checkpoint", tag = "Log", security(()),
     responses((status = 200, description = "A C2SP checkpoint", body = String, content_type = "text/plain")))]
 pub(super) async fn get_checkpoint(State(app): Shared) -> String {
-    app.published.latest().note.to_string()
+    let latest = app.published.latest();
+    let cosignatures =
+        app.cosigners.iter().filter_map(|cosigner| cosigner.line_for(latest.checkpoint));
+    [latest.note.to_string()].into_iter().chain(cosignatures).collect()
 }
 
 /// The log's key, and its rotations

@@ -4,11 +4,14 @@ mod approvals;
 mod authorize;
 mod caller;
 mod entries;
+mod erasures;
 mod error;
+mod explain;
 mod exports;
 mod idempotency;
 mod input;
 mod issuance;
+mod lineage;
 mod log;
 mod observe;
 mod openapi;
@@ -20,6 +23,7 @@ mod policy;
 mod principals;
 mod rate_limit;
 mod status;
+mod stream;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -47,12 +51,14 @@ use crate::metrics::Metrics;
 use crate::publisher::Published;
 use crate::sequencer::{Committed, Sequencer};
 use crate::store::{self, Store};
+use crate::witnesses::Cosigner;
 
 /// What every handler shares.
 pub(crate) struct App {
     pub store: Store,
     pub ledger: Arc<Ledger>,
     pub capacity: Capacity,
+    pub cosigners: Vec<Cosigner>,
     pub client_timeout: Duration,
     pub chains: Chains,
     /// The policy and ceiling that each human's last check met. Only a guess: the sequencer compares.
@@ -127,6 +133,12 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .routes(routes!(entries::get_entry))
         .routes(routes!(entries::get_proof))
         .routes(routes!(exports::export))
+        .routes(routes!(exports::get_manifest))
+        .routes(routes!(entries::summarise))
+        .routes(routes!(explain::explain_entry))
+        .routes(routes!(lineage::trace))
+        .routes(routes!(stream::follow))
+        .routes(routes!(erasures::erase))
         .routes(routes!(log::get_checkpoint))
         .routes(routes!(log::get_consistency))
         .routes(routes!(log::get_keys))

@@ -4,7 +4,8 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use procura_api::{Artifact, Outcome, OutcomeStatus, RecordedOutcome};
 use procura_engine::Verdict;
-use procura_engine::state::{self, Command, Mode};
+use procura_engine::resource::digest_of;
+use procura_engine::state::{self, Command};
 use procura_ledger::Entry;
 use uuid::Uuid;
 
@@ -31,12 +32,7 @@ pub(super) async fn report_outcome(
     let Outcome { index, status, inputs, outputs } = body.parse(&app)?;
     let (inputs, outputs) = (artifacts("inputs", inputs)?, artifacts("outputs", outputs)?);
     let (mut entry, mut service) = check_at(&app, index).await?;
-    // However often an allow is repeated or redeemed, it is one act with one outcome.
-    let is_echo = [Mode::Redeem, Mode::Repeat]
-        .iter()
-        .any(|mode| entry.mode.as_deref() == Some(mode.as_str()));
-    if let Some(first) = entry.follows.filter(|_| is_echo && entry.decision == Some(Verdict::Allow))
-    {
+    if let Some(first) = echoed_allow(&entry) {
         (entry, service) = check_at(&app, first).await?;
     }
     let (Some(verdict), Some(passport)) = (entry.decision, entry.passport) else {
@@ -55,6 +51,14 @@ pub(super) async fn report_outcome(
     let Recorded { index, receipt, .. } = app.record(Command::Report(Box::new(outcome))).await?;
     let (index, receipt) = index.zip(receipt).ok_or_else(ApiError::unexpected_outcome)?;
     Ok((StatusCode::CREATED, Json(RecordedOutcome { index, receipt })))
+}
+
+/// However often an allow is repeated or redeemed, it is one act with one outcome.
+pub(super) fn echoed_allow(entry: &Entry) -> Option<u64> {
+    let is_echo = [state::Mode::Redeem, state::Mode::Repeat]
+        .iter()
+        .any(|mode| entry.mode.as_deref() == Some(mode.as_str()));
+    entry.follows.filter(|_| is_echo && entry.decision == Some(Verdict::Allow))
 }
 
 /// The entry, and the service that made it if one did.
@@ -76,13 +80,12 @@ fn artifacts(field: &str, given: Vec<Artifact>) -> ApiResult<Vec<state::Artifact
         let name = note(&format!("{place}.name"), Some(name))?.filter(|name| !name.is_empty());
         let name =
             name.ok_or_else(|| ApiError::invalid(format!("`{place}.name` is empty; name it")))?;
-        let digits = sha256.strip_prefix("sha256:").unwrap_or(&sha256);
-        if digits.len() != 64 || !digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Err(ApiError::invalid(format!(
+        let sha256 = digest_of(&sha256).ok_or_else(|| {
+            ApiError::invalid(format!(
                 "`{place}.sha256` must be the 64 hex digits of a SHA-256 hash"
-            )));
-        }
-        Ok(state::Artifact { name, sha256: digits.to_ascii_lowercase() })
+            ))
+        })?;
+        Ok(state::Artifact { name, sha256 })
     };
     given.into_iter().enumerate().map(read).collect()
 }

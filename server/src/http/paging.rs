@@ -9,6 +9,15 @@ use crate::store::{Slice, Window};
 const DEFAULT_PAGE: u32 = 100;
 
 pub(super) fn window(cursor: Option<&str>, limit: Option<u32>) -> ApiResult<Window> {
+    window_from(0, cursor, limit)
+}
+
+/// `first` is where it starts with no cursor.
+pub(super) fn window_from(
+    first: u64,
+    cursor: Option<&str>,
+    limit: Option<u32>,
+) -> ApiResult<Window> {
     let limit = limit.unwrap_or(DEFAULT_PAGE);
     if !(1..=MAX_PAGE).contains(&limit) {
         return Err(ApiError::bad_parameter(
@@ -18,7 +27,7 @@ pub(super) fn window(cursor: Option<&str>, limit: Option<u32>) -> ApiResult<Wind
     let decode = |cursor| {
         BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?.try_into().ok().map(u64::from_be_bytes)
     };
-    let start = cursor.map_or(Some(0), decode).ok_or_else(|| {
+    let start = cursor.map_or(Some(first), decode).ok_or_else(|| {
         ApiError::bad_parameter("`cursor` is not a `next_cursor` that this service gave")
     })?;
     Ok(Window { start, limit: limit as usize })

@@ -6,7 +6,7 @@ use procura_api::{
     Budget, ChainLink, Page, Passport, PassportQuery, PassportStatus, Revocation, RevokeRequest,
 };
 use procura_engine::Chain;
-use procura_engine::state::{Balance, Command, Need};
+use procura_engine::state::{Balance, Command, Need, Refusal};
 
 use super::caller::Caller;
 use super::input::{Body, Params, Segment, note};
@@ -73,6 +73,14 @@ pub(super) async fn get_passport(
     .await?;
     let passport =
         found.items.pop().filter(|_| is_visible).ok_or_else(|| ApiError::not_found("passport"))?;
+    // The chain may come from a cache that an erasure has not reached.
+    let standing = app
+        .state_with(Need::of_chain(&chain).collect())
+        .await?
+        .require_standing(&chain, app.clock.now());
+    if matches!(standing, Err(Refusal::Erased)) {
+        return Ok(Json(passport));
+    }
     let links = chain.passports().map(|link| ChainLink {
         id: link.id,
         agent: link.agent.to_string(),

@@ -83,14 +83,15 @@ pub(super) async fn update_principal(
     body: Body,
 ) -> ApiResult<Json<Principal>> {
     caller.require(Role::Admin)?;
-    let PrincipalPatch { disabled, roles, ceiling } = body.parse(&app)?;
-    if disabled.is_none() && roles.is_none() && ceiling.is_none() {
+    let PrincipalPatch { disabled, legal_hold, roles, ceiling } = body.parse(&app)?;
+    if disabled.is_none() && legal_hold.is_none() && roles.is_none() && ceiling.is_none() {
         return Err(ApiError::invalid(
-            "there is nothing to change; give `disabled`, `roles` or `ceiling`",
+            "there is nothing to change; give `disabled`, `legal_hold`, `roles` or `ceiling`",
         ));
     }
     let patch = state::PrincipalPatch {
         disabled,
+        legal_hold,
         roles: roles.map(|roles| roles.into_iter().collect()),
         ceiling: ceiling.map(optional_scope).transpose()?,
     };
@@ -156,6 +157,7 @@ fn view(principal: procura_engine::Principal) -> Principal {
         name: principal.name.to_string(),
         roles: principal.roles.into_iter().collect(),
         disabled: principal.disabled,
+        legal_hold: principal.legal_hold,
         ceiling: principal.ceiling.map(|scope| scope.source().clone()),
         created_at: principal.created_at,
         api_key: None,

@@ -9,8 +9,8 @@ use procura_ledger::{Filter, Head};
 use super::{Keys, KeysFile};
 use crate::damage::Damage;
 use crate::data_dir::{DataDir, KEYS_FILE};
-use crate::store::entries::Selection;
 use crate::store::head::Claimed;
+use crate::store::search::{self, Selection};
 use crate::store::{self, Connection, Window};
 
 pub(crate) struct Keyring {
@@ -73,9 +73,9 @@ async fn load(dir: &DataDir, db: &mut Connection, claimed: &Claimed) -> Result<K
         kind: Some(Kind::Keys.as_str().to_owned()),
         ..Filter::default()
     };
-    let selection = Selection { filter: &filter, with_system: false, end: u64::MAX };
+
     let changes =
-        store::entries::list(db, &selection, Window { start: 0, limit: 10_000 }).await?.items;
+        search::list(db, Selection::of(&filter), Window { start: 0, limit: 10_000 }).await?.items;
     let starts: Vec<u64> = changes.iter().map(|change| change.index).collect();
     let keys = Keys::of(&KeysFile::require(dir)?, claimed.generation, &starts)?;
     ensure!(keys.wrote(&claimed.head, &claimed.mac), Damage::OtherKeys);

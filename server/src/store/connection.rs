@@ -102,6 +102,10 @@ impl Pool {
 }
 
 impl Connection {
+    pub(super) fn is_remote(&self) -> bool {
+        self.health.pool.database.is_remote()
+    }
+
     pub(super) fn begin_statement(&mut self) -> Option<(&mut Link, &mut Health)> {
         let link = self.link.as_mut().filter(|_| !self.health.is_busy)?;
         self.health.is_busy = true;

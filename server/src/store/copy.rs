@@ -23,7 +23,7 @@ type Columns = &'static [(&'static str, Kind)];
 
 struct Table {
     name: &'static str,
-    /// Puts a row after those that it refers to.
+    /// Rows go in fastest in the order of their key.
     order: &'static str,
     columns: Columns,
 }
@@ -55,6 +55,7 @@ const TABLES: &[Table] = &[
             ("leaf", Bytes),
             ("secret", Bytes),
             ("details", Bytes),
+            ("named", Bytes),
         ],
     },
     Table {
@@ -82,6 +83,7 @@ const TABLES: &[Table] = &[
             ("name", Text),
             ("roles", Text),
             ("disabled", Flag),
+            ("legal_hold", Flag),
             ("active_admin", Flag),
             ("ceiling", Bytes),
             ("key_hash", Bytes),
@@ -102,6 +104,7 @@ const TABLES: &[Table] = &[
             ("max_depth", Integer),
             ("revoked_at", Integer),
             ("revoked_with", Id),
+            ("is_erased", Flag),
             ("purpose", Bytes),
             ("scope", Bytes),
         ],
@@ -155,7 +158,22 @@ const TABLES: &[Table] = &[
             ("made", Id),
         ],
     },
-    Table { name: "reported", order: "idx", columns: &[("idx", Integer)] },
+    Table { name: "reported", order: "idx", columns: &[("idx", Integer), ("outcome", Integer)] },
+    Table { name: "resources", order: "hash", columns: &[("hash", Integer), ("idx", Integer)] },
+    Table {
+        name: "erasures",
+        order: "idx",
+        columns: &[
+            ("idx", Integer),
+            ("human", Id),
+            ("extent", Text),
+            ("first_idx", Integer),
+            ("last_idx", Integer),
+            ("next_idx", Integer),
+            ("is_done", Flag),
+        ],
+    },
+    Table { name: "manifests", order: "idx", columns: &[("idx", Integer), ("manifest", Bytes)] },
 ];
 
 /// Whether any table has a row that a new database lacks.

@@ -95,6 +95,9 @@ impl Database {
                         .synchronous(SqliteSynchronous::Full)
                         // Without it, macOS reports a write as durable while it is still in the drive's cache.
                         .pragma("fullfsync", "ON")
+                        // Erased text must stay neither in free pages nor in temporary files.
+                        .pragma("secure_delete", "ON")
+                        .pragma("temp_store", "MEMORY")
                         .pragma("query_only", if is_for_writing { "OFF" } else { "ON" })
                         .busy_timeout(PATIENCE)
                         .disable_statement_logging()

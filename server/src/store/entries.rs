@@ -2,14 +2,13 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail};
 use procura_engine::json::{Json, Object};
-use procura_engine::time::Time;
-use procura_ledger::{Entry, Filter, Hash, Sealed, Secret, details_root};
+use procura_ledger::{Entry, Hash, Sealed, Secret, details_root};
 use uuid::Uuid;
 
-use super::{Connection, Listed, Query, Slice, Value, Window, json_of, signed, unsigned};
+use super::{Connection, Listed, Query, Value, json_of, signed, unsigned};
 use crate::damage::Damage;
 
-const SELECT: &str = "SELECT * FROM entries WHERE";
+pub(super) const SELECT: &str = "SELECT * FROM entries WHERE";
 
 /// An entry as the database has it, not yet checked against the tree.
 pub struct Stored {
@@ -17,6 +16,8 @@ pub struct Stored {
     pub leaf: Vec<u8>,
     pub secret: Secret,
     pub details: Object,
+    /// The entry that is said to record why it has no details.
+    pub erased_by: Option<u64>,
     /// The columns that queries go by.
     columns: Columns,
 }
@@ -52,28 +53,22 @@ impl Stored {
         self.columns == entry.into()
     }
 
-    /// Whether the details are those that the leaf commits to.
+    /// Whether the details are those that the leaf commits to, or are marked as erased.
     pub fn has_its_details(&self) -> bool {
+        if self.erased_by.is_some() {
+            return true;
+        }
         let root = details_root(&self.details, &self.secret);
         Entry::from_leaf(&self.leaf).is_ok_and(|entry| Hash::from_hex(&entry.details) == Some(root))
     }
 }
 
-/// Which entries to list.
-pub struct Selection<'a> {
-    pub filter: &'a Filter,
-    /// Adds the system's entries to those of the filter's human.
-    pub with_system: bool,
-    /// Leaves out this index and later ones.
-    pub end: u64,
-}
-
 pub async fn insert(db: &mut Connection, entries: &[Sealed]) -> Result<()> {
     for run in super::runs(entries) {
         let mut query = Query::new(
-            "INSERT INTO entries (idx, time, kind, human, passport, action, decision, leaf, secret, details) ",
+            "INSERT INTO entries (idx, time, kind, human, passport, action, decision, leaf, secret, details, named) ",
         );
-        query.push_rows(run.iter().map(|Sealed { entry, leaf, secret, details }| {
+        query.push_rows(run.iter().map(|Sealed { entry, leaf, secret, details, resources }| {
             let Columns { idx, time, kind, human, passport, action, decision } = entry.into();
             [
                 Value::from(idx),
@@ -86,11 +81,29 @@ pub async fn insert(db: &mut Connection, entries: &[Sealed]) -> Result<()> {
                 leaf.as_slice().into(),
                 secret.0.as_slice().into(),
                 details.as_bytes().into(),
+                resources.keys().flat_map(i64::to_be_bytes).collect::<Vec<u8>>().into(),
             ]
         }));
         query.execute(db).await?;
     }
+    let named = entries.iter().flat_map(|one| {
+        one.resources.keys().map(|hash| [Value::from(hash), signed(one.entry.index).into()])
+    });
+    for run in super::runs(&named.collect::<Vec<_>>()) {
+        let mut query = Query::new("INSERT INTO resources (hash, idx)");
+        query.push_rows(run.iter().cloned());
+        query.execute(db).await?;
+    }
     Ok(())
+}
+
+/// What stands in place of an erased entry's secret. A real one is random, and never this small.
+pub(super) fn erasure_mark(erasure: u64) -> [u8; 16] {
+    u128::from(erasure).to_be_bytes()
+}
+
+pub(super) fn erased_by(secret: &[u8]) -> Option<u64> {
+    u128::from_be_bytes(secret.try_into().ok()?).try_into().ok()
 }
 
 pub async fn by_index(db: &mut Connection, index: u64) -> Result<Option<Stored>> {
@@ -121,76 +134,13 @@ pub async fn leaf_hashes(db: &mut Connection, range: Range<u64>) -> Result<Vec<H
     Ok(leaves(db, range).await?.iter().map(|leaf| Hash::leaf(leaf)).collect())
 }
 
-pub async fn list(
-    db: &mut Connection,
-    selection: &Selection<'_>,
-    mut window: Window,
-) -> Result<Slice<Stored>> {
-    let Filter { human, agent, passport, kind, action, decision, from, to } = selection.filter;
-    // Time never decreases, so a period is a range of indexes.
-    let mut end = selection.end;
-    if let Some(from) = from {
-        window.start = window.start.max(first_since(db, *from).await?);
-    }
-    if let Some(to) = to {
-        end = end.min(first_since(db, *to).await?);
-    }
-    let mut query = Query::new(SELECT);
-    query.push(" idx < ").push_bind(signed(end));
-    if let Some(human) = human {
-        query.push(" AND human IN (").push_bind(human_id(human));
-        if selection.with_system {
-            query.push(", ").push_bind(Uuid::nil());
-        }
-        query.push(")");
-    }
-    if let Some(agent) = agent {
-        query
-            .push(" AND passport IN (SELECT id FROM passports WHERE agent = ")
-            .push_bind(agent.as_str())
-            .push(")");
-    }
-    if let Some(passport) = passport {
-        query.push(" AND passport = ").push_bind(*passport);
-    }
-    let texts = [
-        ("kind", kind.as_deref()),
-        ("action", action.as_deref()),
-        ("decision", decision.map(|verdict| verdict.as_str())),
-    ];
-    for (column, text) in texts {
-        if let Some(text) = text {
-            query.push(format_args!(" AND {column} = ")).push_bind(text);
-        }
-    }
-    if let Some(to) = to {
-        // Entries may have arrived since the end of the range was looked up.
-        query.push(" AND time + 0 < ").push_bind(millis_rounded_up(*to));
-    }
-    super::slice::<Row>(db, query, "idx", window).await
-}
-
-/// The index of the first entry at or after `time`, or one past every index.
-async fn first_since(db: &mut Connection, time: Time) -> Result<u64> {
-    let index: Option<i64> =
-        Query::new("SELECT idx FROM entries WHERE time >= $1 ORDER BY time, idx LIMIT 1")
-            .bind(millis_rounded_up(time))
-            .value(db)
-            .await?;
-    index.map_or(Ok(u64::MAX), unsigned)
-}
-
-fn millis_rounded_up(time: Time) -> i64 {
-    time.timestamp_millis() + i64::from(!time.timestamp_subsec_nanos().is_multiple_of(1_000_000))
-}
-
 /// An entry's `human` is an id or `system`.
-fn human_id(human: &str) -> Uuid {
+pub(super) fn human_id(human: &str) -> Uuid {
     human.parse().unwrap_or_default()
 }
 
 #[derive(sqlx::FromRow)]
-struct Row {
+pub(super) struct Row {
     #[sqlx(flatten)]
     columns: Columns,
     leaf: Vec<u8>,
@@ -211,8 +161,13 @@ impl Listed for Row {
 
     fn into_item(self) -> Result<Stored> {
         let damaged = || Damage::Edited(format!("entry {} is malformed", self.columns.idx));
-        let Json::Object(details) = json_of(&self.details).with_context(damaged)? else {
-            bail!(damaged())
+        let erased_by = erased_by(&self.secret);
+        let details = match erased_by {
+            Some(_) => Object::new(),
+            None => match json_of(&self.details).with_context(damaged)? {
+                Json::Object(details) => details,
+                _ => bail!(damaged()),
+            },
         };
         let secret = Secret(self.secret.as_slice().try_into().with_context(damaged)?);
         Ok(Stored {
@@ -220,6 +175,7 @@ impl Listed for Row {
             leaf: self.leaf,
             secret,
             details,
+            erased_by,
             columns: self.columns,
         })
     }

@@ -7,11 +7,14 @@ mod connection;
 pub(crate) mod copy;
 mod database;
 pub(crate) mod entries;
+pub(crate) mod erasures;
 pub(crate) mod head;
 mod idempotency;
+pub(crate) mod manifests;
 pub(crate) mod passports;
 pub(crate) mod principals;
 mod query;
+pub(crate) mod search;
 pub(crate) mod state;
 pub(crate) mod tickets;
 pub(crate) mod tiles;
@@ -20,6 +23,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use procura_api::Order;
 use procura_engine::Scope;
 use procura_engine::json::{Json, MAX_DEPTH};
 use procura_engine::state::Owner;
@@ -165,11 +169,17 @@ trait Listed: Record {
 async fn slice<R: Listed>(
     db: &mut Connection,
     mut query: Query,
-    idx: &str,
+    order: Order,
     window: Window,
 ) -> Result<Slice<R::Item>> {
-    query.push(format_args!(" AND {idx} >= ")).push_bind(signed(window.start));
-    query.push(format_args!(" ORDER BY {idx} LIMIT ")).push_bind(signed(window.limit as u64 + 1));
+    let (beyond, direction, step) = match order {
+        Order::Oldest => (">=", "", 1),
+        Order::Newest => ("<=", "DESC", -1),
+    };
+    query.push(format_args!(" AND idx {beyond} ")).push_bind(signed(window.start));
+    query
+        .push(format_args!(" ORDER BY idx {direction} LIMIT "))
+        .push_bind(signed(window.limit as u64 + 1));
     let mut rows = query.rows::<R>(db)?;
     let (mut items, mut bytes, mut next) = (Vec::new(), 0, None);
     // The last row is read too, unless the rest could be huge, so that the connection can be reused.
@@ -180,7 +190,7 @@ async fn slice<R: Listed>(
             next = Some(unsigned(row.index())?);
         } else {
             bytes += row.bytes();
-            next = (bytes > SLICE_BYTES).then_some(unsigned(row.index())? + 1);
+            next = unsigned(row.index() + step).ok().filter(|_| bytes > SLICE_BYTES);
             items.push(row.into_item()?);
         }
     }

@@ -1,6 +1,7 @@
 use anyhow::{Context, Result};
 use procura_api::{self as api, PassportStatus};
 use procura_engine::Passport;
+use procura_engine::state::Standing;
 use procura_engine::time::Time;
 use uuid::Uuid;
 
@@ -25,7 +26,7 @@ pub struct Stored {
     pub index: u64,
     pub scope_bytes: usize,
     pub revoked_at: Option<Time>,
-    pub is_revoked_by_name: bool,
+    pub standing: Standing,
 }
 
 pub async fn by_id(db: &mut Connection, id: Uuid) -> Result<Option<Stored>> {
@@ -37,10 +38,13 @@ pub async fn by_id(db: &mut Connection, id: Uuid) -> Result<Option<Stored>> {
         idx: i64,
         revoked_at: Option<i64>,
         revoked_with: Option<Uuid>,
+        is_erased: bool,
     }
     let row: Option<Whole> =
         Query::new("SELECT * FROM passports WHERE id = $1").bind(id).optional(db).await?;
-    let Some(Whole { terms, scope, idx, revoked_at, revoked_with }) = row else { return Ok(None) };
+    let Some(Whole { terms, scope, idx, revoked_at, revoked_with, is_erased }) = row else {
+        return Ok(None);
+    };
     let passport = Passport {
         id,
         human: terms.human,
@@ -56,7 +60,7 @@ pub async fn by_id(db: &mut Connection, id: Uuid) -> Result<Option<Stored>> {
         passport,
         index: unsigned(idx)?,
         scope_bytes: scope.len(),
-        is_revoked_by_name: revoked_with == Some(id),
+        standing: standing_of(id, (revoked_with, is_erased)),
         revoked_at: revoked_at.map(time_of).transpose()?,
     }))
 }
@@ -93,7 +97,7 @@ pub async fn list(
     if let Some(id) = selection.family_of {
         push_family(query.push(" AND id IN "), id);
     }
-    super::slice::<Row>(db, query, "idx", window).await
+    super::slice::<Row>(db, query, procura_api::Order::Oldest, window).await
 }
 
 pub async fn count_descendants(db: &mut Connection, id: Uuid) -> Result<u64> {
@@ -103,10 +107,20 @@ pub async fn count_descendants(db: &mut Connection, id: Uuid) -> Result<u64> {
     unsigned(query.value(db).await?.unwrap_or(0))
 }
 
-pub(super) async fn is_revoked_by_name(db: &mut Connection, id: Uuid) -> Result<bool> {
-    let row: Option<Option<Uuid>> =
-        Query::new("SELECT revoked_with FROM passports WHERE id = $1").bind(id).value(db).await?;
-    Ok(row.with_context(|| format!("passport {id} is missing from the database"))? == Some(id))
+pub(super) async fn standing(db: &mut Connection, id: Uuid) -> Result<Standing> {
+    let row = Query::new("SELECT revoked_with, is_erased FROM passports WHERE id = $1")
+        .bind(id)
+        .optional(db)
+        .await?;
+    Ok(standing_of(id, row.with_context(|| format!("passport {id} is missing from the database"))?))
+}
+
+fn standing_of(id: Uuid, row: (Option<Uuid>, bool)) -> Standing {
+    match row {
+        (_, true) => Standing::Erased,
+        (revoked_with, _) if revoked_with == Some(id) => Standing::Revoked,
+        _ => Standing::Sound,
+    }
 }
 
 pub(super) async fn insert(db: &mut Connection, passport: &Passport, index: u64) -> Result<()> {
@@ -138,7 +152,7 @@ pub(super) async fn revoke(db: &mut Connection, id: Uuid, time: Time) -> Result<
     Ok(())
 }
 
-fn push_family(query: &mut Query, id: Uuid) {
+pub(super) fn push_family(query: &mut Query, id: Uuid) {
     query.push("(WITH RECURSIVE family (id) AS (SELECT ").push_bind(id).push(
         " UNION SELECT child.id FROM passports child JOIN family ON child.parent = family.id)
          SELECT id FROM family)",

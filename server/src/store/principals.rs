@@ -7,8 +7,7 @@ use uuid::Uuid;
 
 use super::{Connection, Listed, Query, Slice, Window, scope_bytes, scope_of, signed, time_of};
 
-const SELECT: &str =
-    "SELECT idx, id, name, roles, disabled, ceiling, key_hash, created_at FROM principals WHERE";
+const SELECT: &str = "SELECT idx, id, name, roles, disabled, legal_hold, ceiling, key_hash, created_at FROM principals WHERE";
 
 /// The ways to name one principal.
 #[derive(Clone, Copy)]
@@ -29,7 +28,13 @@ pub async fn find(db: &mut Connection, by: By<'_>) -> Result<Option<Principal>> 
 }
 
 pub async fn list(db: &mut Connection, window: Window) -> Result<Slice<Principal>> {
-    super::slice::<Row>(db, Query::new(format!("{SELECT} TRUE")), "idx", window).await
+    super::slice::<Row>(
+        db,
+        Query::new(format!("{SELECT} TRUE")),
+        procura_api::Order::Oldest,
+        window,
+    )
+    .await
 }
 
 pub async fn active_admins(db: &mut Connection) -> Result<BTreeSet<Uuid>> {
@@ -40,9 +45,10 @@ pub async fn active_admins(db: &mut Connection) -> Result<BTreeSet<Uuid>> {
 
 pub(super) async fn save(db: &mut Connection, principal: &Principal, index: u64) -> Result<()> {
     Query::new(
-        "INSERT INTO principals (idx, id, name, roles, disabled, active_admin, ceiling, key_hash, created_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-         ON CONFLICT (id) DO UPDATE SET roles = $4, disabled = $5, active_admin = $6, ceiling = $7, key_hash = $8",
+        "INSERT INTO principals (idx, id, name, roles, disabled, active_admin, ceiling, key_hash, created_at, legal_hold)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+         ON CONFLICT (id) DO UPDATE SET name = $3, roles = $4, disabled = $5, active_admin = $6, ceiling = $7,
+           key_hash = $8, legal_hold = $10",
     )
     .bind(signed(index))
     .bind(principal.id)
@@ -52,7 +58,7 @@ pub(super) async fn save(db: &mut Connection, principal: &Principal, index: u64)
     .bind(principal.is_active_admin())
     .bind(principal.ceiling.as_deref().map(scope_bytes))
     .bind(principal.key_hash.as_slice())
-    .bind(principal.created_at.timestamp_millis())
+    .bind(principal.created_at.timestamp_millis()).bind(principal.legal_hold)
     .execute(db)
     .await?;
     Ok(())
@@ -65,6 +71,7 @@ struct Row {
     name: String,
     roles: String,
     disabled: bool,
+    legal_hold: bool,
     ceiling: Option<Vec<u8>>,
     key_hash: Vec<u8>,
     created_at: i64,
@@ -87,6 +94,7 @@ impl Listed for Row {
             name: self.name.try_into()?,
             roles: serde_json::from_str(&self.roles)?,
             disabled: self.disabled,
+            legal_hold: self.legal_hold,
             ceiling: self.ceiling.as_deref().map(scope_of).transpose()?.map(Arc::new),
             key_hash: super::digest_of(&self.key_hash)?,
             created_at: time_of(self.created_at)?,

@@ -37,14 +37,14 @@ pub async fn load(
                 let is_taken = principals::find(db, By::Name(name.as_str())).await?.is_some();
                 Fact::NameTaken(name, is_taken)
             }
-            Need::Revocation(id) => Fact::Revoked(id, passports::is_revoked_by_name(db, id).await?),
+            Need::Revocation(id) => Fact::Standing(id, passports::standing(db, id).await?),
             Need::Spending(counter) => Fact::Spending(counter, budgets::load(db, counter).await?),
             Need::Ticket(id) => Fact::Ticket(id, tickets::by_id(db, id).await?),
             Need::OpenApprovals(id) => {
                 Fact::OpenApprovals(id, tickets::open_approvals(db, id, now).await?)
             }
             Need::Remembered(key) => Fact::Remembered(key, idempotency::load(db, key).await?),
-            Need::Report(index) => Fact::Reported(index, is_reported(db, index).await?),
+            Need::Report(index) => Fact::Reported(index, outcome_of(db, index).await?.is_some()),
         });
     }
     Ok(())
@@ -60,12 +60,14 @@ pub async fn save(db: &mut Connection, change: &Change, entry: &Entry) -> Result
         Change::Ticket(ticket) => tickets::save(db, ticket).await,
         Change::Remembered(key, first) => idempotency::save(db, key, first).await,
         Change::Reported(index) => {
-            Query::new("INSERT INTO reported (idx) VALUES ($1)")
+            Query::new("INSERT INTO reported (idx, outcome) VALUES ($1, $2)")
                 .bind(signed(*index))
+                .bind(signed(entry.index))
                 .execute(db)
                 .await?;
             Ok(())
         }
+        Change::Erased(erasure) => super::erasures::begin(db, erasure, entry).await,
         Change::Policy(scope) => {
             Query::new("UPDATE policy SET scope = $1")
                 .bind(scope.as_deref().map(scope_bytes))
@@ -87,10 +89,13 @@ pub async fn sweep(db: &mut Connection, now: Time) -> Result<()> {
     tickets::sweep(db, now).await
 }
 
-pub async fn is_reported(db: &mut Connection, index: u64) -> Result<bool> {
-    let row: Option<i64> =
-        Query::new("SELECT idx FROM reported WHERE idx = $1").bind(signed(index)).value(db).await?;
-    Ok(row.is_some())
+/// The entry that reports on the allow in entry `index`.
+pub async fn outcome_of(db: &mut Connection, index: u64) -> Result<Option<u64>> {
+    let outcome = Query::new("SELECT outcome FROM reported WHERE idx = $1")
+        .bind(signed(index))
+        .value(db)
+        .await?;
+    outcome.map(super::unsigned).transpose()
 }
 
 /// The size of each table that decides. Of the tickets, only those that are unexpired count.

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use chrono::TimeDelta;
+use procura_engine::state::Erasure;
 use procura_engine::time::Time;
 use procura_engine::{Answerers, Binding, Purpose, Question, Ticket};
 use uuid::Uuid;
@@ -63,6 +64,25 @@ pub(super) async fn save(db: &mut Connection, ticket: &Ticket) -> Result<()> {
     .bind(ticket.question().map(|_| 0_i64))
     .execute(db)
     .await?;
+    Ok(())
+}
+
+/// Deletes those that [fall to](Ticket::falls_to) an erasure.
+pub(super) async fn erase(db: &mut Connection, erasure: &Erasure) -> Result<()> {
+    let of_human = |sql: &str| Query::new(sql).bind(erasure.human).bind(signed(erasure.first));
+    of_human("DELETE FROM tickets WHERE human = $1 AND idx BETWEEN $2 AND $3")
+        .bind(signed(erasure.last))
+        .execute(db)
+        .await?;
+    let earlier: Vec<Row> =
+        of_human("SELECT * FROM tickets WHERE NOT is_permit AND human = $1 AND idx < $2")
+            .all(db)
+            .await?;
+    for ticket in earlier.into_iter().map(Row::into_ticket) {
+        if let Some(ticket) = Some(ticket?).filter(|ticket| ticket.falls_to(erasure)) {
+            Query::new("DELETE FROM tickets WHERE id = $1").bind(ticket.id).execute(db).await?;
+        }
+    }
     Ok(())
 }
 

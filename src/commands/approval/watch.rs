@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use procura_client::{Approval, ApprovalQuery, Client, Error};
 
+use crate::commands::is_passing;
 use crate::output::Output;
 
 const PAUSE: Duration = Duration::from_secs(1);
@@ -108,9 +109,4 @@ async fn forget_what_was_typed() {
         #[cfg(unix)]
         let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
     }
-}
-
-fn is_passing(error: &Error) -> bool {
-    matches!(error, Error::Unreachable { .. } | Error::UnexpectedAnswer { status: 500.., .. })
-        || error.code() == Some("unavailable")
 }

@@ -1,12 +1,15 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use procura_client::{Client, ExportRequest, Verifier};
+use anyhow::{Context, Result, ensure};
+use procura_client::{Client, ExportFormat, ExportRequest, Verifier};
 use uuid::Uuid;
 
 use super::{Filters, verify};
 use crate::files::{self, Destination};
 use crate::output::{self, Exit, Output};
+use crate::progress::Progress;
+use crate::signal::unless_stopped;
+use crate::values;
 
 /// Save a signed export that can be verified offline
 ///
@@ -16,7 +19,8 @@ use crate::output::{self, Exit, Output};
 #[command(after_help = "\
 Examples:
   procura audit export --output audit.jsonl --verify-with log.pub
-  procura audit export --human ada --withhold args --output ada.jsonl")]
+  procura audit export --human ada --withhold args --output ada.jsonl
+  procura audit export --from 2026-01-01 --to 2026-04-01 --format csv --output q1.csv")]
 pub struct Export {
     /// The file to write, or - for standard output
     #[arg(long, short, value_name = "FILE")]
@@ -30,9 +34,15 @@ pub struct Export {
     /// Text for the export to hold, to show that it is fresh [default: random]
     #[arg(long, value_name = "TEXT")]
     nonce: Option<String>,
-    /// The file's format
-    #[arg(long, default_value = "jsonl", value_parser = ["jsonl"])]
-    format: String,
+    /// jsonl, which holds proofs; or csv or ocsf, with a signed manifest beside the file
+    #[arg(long, default_value = "jsonl", value_parser = values::word::<ExportFormat>)]
+    format: ExportFormat,
+    /// Where the manifest of csv or ocsf goes [default: the file's name and .manifest]
+    #[arg(long, value_name = "FILE")]
+    manifest: Option<PathBuf>,
+    /// In jsonl, also give the fields that seem to hold a credential
+    #[arg(long)]
+    with_credentials: bool,
     #[command(flatten)]
     filters: Filters,
 }
@@ -45,37 +55,74 @@ impl Export {
             "--verify-with needs a file to read back; give --output FILE"
         );
         let key = self.verify_with.as_deref().map(verify::read_key).transpose()?;
-        let mut file = Destination::open(&self.output)?;
+        let is_jsonl = self.format == ExportFormat::Jsonl;
+        ensure!(
+            !is_jsonl || self.manifest.is_none(),
+            "jsonl holds its own manifest; leave --manifest out, or give --format"
+        );
+        ensure!(
+            is_jsonl || !is_piped || self.manifest.is_some(),
+            "the manifest needs a file; give --manifest FILE"
+        );
+        let manifest = (!is_jsonl)
+            .then(|| self.manifest.unwrap_or_else(|| verify::manifest_beside(&self.output)));
         let nonce = self.nonce.unwrap_or_else(|| Uuid::new_v4().simple().to_string());
         let mut request: ExportRequest = self.filters.as_request()?;
         (request.withhold, request.nonce) = (self.withhold, Some(nonce.clone()));
+        (request.format, request.with_credentials) = (Some(self.format), self.with_credentials);
 
-        let mut export = client.export(&request).await?;
-        let mut lines: u64 = 0;
-        while let Some(chunk) = export.chunk().await? {
-            lines += chunk.iter().filter(|byte| **byte == b'\n').count() as u64;
-            file.write(&chunk)?;
-        }
-        file.finish()?;
-
-        // All but the header and the manifest.
-        let entries = lines.saturating_sub(2);
+        let entries =
+            unless_stopped(save(client, &request, &self.output, manifest.as_deref())).await?;
         let path = self.output.display().to_string();
-        let saved = format!("Exported {} to {path}.", output::count(entries, "entry", "entries"));
+        let beside = manifest
+            .as_ref()
+            .map(|manifest| format!(", with its manifest in {}", manifest.display()))
+            .unwrap_or_default();
+        let saved =
+            format!("Exported {} to {path}{beside}.", output::count(entries, "entry", "entries"));
         match key {
             Some(key) => {
                 output.note(&saved);
                 return verify::report(
                     output,
-                    &verify::verify_file(&self.output, Verifier::new(key).expect_nonce(nonce))?,
+                    &verify::verify_file(&self.output, manifest.as_deref(), Verifier::new(key).expect_nonce(nonce))?,
                 );
             }
             None if is_piped => {}
             None => output.result(
-                &serde_json::json!({"file": path, "entries": entries, "nonce": nonce}),
+                &serde_json::json!({"file": path, "manifest": manifest, "entries": entries, "nonce": nonce}),
                 [saved],
             )?,
         }
         Ok(Exit::Success)
     }
+}
+
+/// Neither file appears unless both are whole. Returns the number of entries.
+async fn save(
+    client: &Client,
+    request: &ExportRequest,
+    path: &Path,
+    manifest: Option<&Path>,
+) -> Result<u64> {
+    let (mut file, manifest) =
+        (Destination::open(path)?, manifest.map(Destination::open).transpose()?);
+    let (mut export, progress, mut lines) =
+        (client.export(request).await?, Progress::new("entries"), 0_u64);
+    while let Some(chunk) = export.chunk().await.context(
+        "the export broke off, and nothing was saved; try again, and see the service's log",
+    )? {
+        lines += chunk.iter().filter(|byte| **byte == b'\n').count() as u64;
+        file.write(&chunk)?;
+        progress.show(lines, None);
+    }
+    if let Some(manifest) = manifest {
+        manifest.put_line(export.manifest().await?.trim_end())?;
+    }
+    file.finish()?;
+    Ok(lines.saturating_sub(match request.format {
+        Some(ExportFormat::Ocsf) => 0,
+        Some(ExportFormat::Csv) => 1,
+        _ => 2,
+    }))
 }

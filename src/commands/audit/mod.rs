@@ -1,5 +1,9 @@
+mod erase;
+mod explain;
 mod export;
+mod monitor;
 mod query;
+mod report;
 pub mod verify;
 
 use anyhow::Result;
@@ -9,29 +13,40 @@ use uuid::Uuid;
 
 use crate::connect::Connection;
 use crate::output::{Exit, Output};
+use crate::signal::unless_stopped;
 use crate::values;
 
 /// Read, export and verify the ledger
 #[derive(clap::Subcommand)]
 pub enum Command {
     Query(query::Query),
+    Summary(query::Summary),
     Show(query::Show),
+    Explain(explain::Explain),
+    Lineage(explain::Lineage),
     Export(export::Export),
     Verify(verify::Verify),
+    Report(report::Report),
+    Monitor(monitor::Monitor),
+    Erase(erase::Erase),
 }
 
 impl Command {
     pub async fn run(self, connection: &Connection, output: Output) -> Result<Exit> {
+        let client = || connection.as_principal();
         match self {
-            Self::Query(command) => {
-                command.run(&connection.as_principal()?, output).await.map(|()| Exit::Success)
-            }
-            Self::Show(command) => {
-                command.run(&connection.as_principal()?, output).await.map(|()| Exit::Success)
-            }
-            Self::Export(command) => command.run(&connection.as_principal()?, output).await,
-            Self::Verify(command) => command.run(output),
+            Self::Verify(command) => return command.run(output),
+            Self::Monitor(command) => return command.run(connection, output).await,
+            Self::Export(command) => return command.run(&client()?, output).await,
+            Self::Query(command) => command.run(&client()?, output).await?,
+            Self::Summary(command) => command.run(&client()?, output).await?,
+            Self::Show(command) => command.run(&client()?, output).await?,
+            Self::Explain(command) => command.run(&client()?, output).await?,
+            Self::Lineage(command) => command.run(&client()?, output).await?,
+            Self::Report(command) => unless_stopped(command.run(&client()?, output)).await?,
+            Self::Erase(command) => command.run(&client()?, output).await?,
         }
+        Ok(Exit::Success)
     }
 }
 
@@ -46,7 +61,13 @@ struct Filters {
     /// Only this passport's
     #[arg(long, value_name = "ID")]
     passport: Option<Uuid>,
-    /// decision, approval, outcome, issuance, revocation, principal, policy, keys or export
+    /// With --passport: also those delegated from it
+    #[arg(long, requires = "passport")]
+    descendants: bool,
+    /// Only those that name this file, host, artifact or digest, in a shell line too
+    #[arg(long, value_name = "WHAT", value_parser = values::resource)]
+    resource: Option<String>,
+    /// decision, approval, outcome, issuance, revocation, principal, policy, keys, export or erasure
     #[arg(long)]
     kind: Option<String>,
     /// Only checks of this action

@@ -1,19 +1,49 @@
+use std::time::Duration;
+
 use anyhow::Result;
-use procura_client::{Client, EntryQuery, Json, RecordedEntry};
+use procura_client::{
+    Client, EntryQuery, Grouping, Json, Order, RecordedEntry, StreamQuery, SummaryQuery, Tally,
+};
 use procura_engine::text::excerpt;
 
 use super::Filters;
-use crate::commands::Limit;
 use crate::commands::check::describe_args;
+use crate::commands::{Limit, is_passing};
 use crate::output::{self, Output};
+use crate::values;
 
-/// List entries, oldest first
+/// List entries, oldest first, with what looks like a credential masked
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   procura audit query --from 24h --decision deny
-  procura audit query --human ada --agent reader --json")]
+  procura audit query --resource /srv/shop/src/cart.rs --newest --limit 10
+  procura audit query --human ada --follow --json")]
 pub struct Query {
+    #[command(flatten)]
+    filters: Filters,
+    #[command(flatten)]
+    limit: Limit,
+    /// Newest first
+    #[arg(long)]
+    newest: bool,
+    /// Print each new entry as it comes, a line for each, until Ctrl-C or --limit
+    #[arg(long, short, conflicts_with = "newest")]
+    follow: bool,
+    /// With --follow: start at this entry [default: the next one, or the first since --from]
+    #[arg(long, value_name = "INDEX", requires = "follow")]
+    start: Option<u64>,
+}
+
+/// Count entries by human, agent, action, decision or day
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  procura audit summary --by agent --human ada --from 2026-01-01 --to 2026-04-01"
+)]
+pub struct Summary {
+    /// human, agent, action, decision or day
+    #[arg(long, default_value = "decision", value_name = "WHAT", value_parser = values::word::<Grouping>)]
+    by: Grouping,
     #[command(flatten)]
     filters: Filters,
     #[command(flatten)]
@@ -35,13 +65,55 @@ pub struct Show {
 
 impl Query {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        if self.follow {
+            return self.follow(client, output).await;
+        }
         let filters: EntryQuery = self.filters.as_request()?;
         let fetch = async |cursor, limit| {
             let mut query = filters.clone();
             (query.cursor, query.limit) = (cursor, Some(limit));
+            query.order = self.newest.then_some(Order::Newest);
             client.entries(&query).await
         };
         output.list(self.limit.limit, &["INDEX", "TIME", "KIND", "AGENT", "WHAT"], fetch, row).await
+    }
+
+    async fn follow(self, client: &Client, output: Output) -> Result<()> {
+        let mut query: StreamQuery = self.filters.as_request()?;
+        query.start = self.start.or(self.filters.from.map(|_| 0));
+        let (mut stream, mut left) =
+            (client.follow(&query).await?, self.limit.limit.unwrap_or(u64::MAX));
+        while left > 0 {
+            if let Ok(Some(item)) = stream.next().await {
+                output.result(&item, [row(&item).join("  ")])?;
+                left -= 1;
+                continue;
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            query.start = stream.resume_at();
+            match client.follow(&query).await {
+                Err(error) if is_passing(&error) => {}
+                resumed => stream = resumed?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Summary {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let filters: SummaryQuery = self.filters.as_request()?;
+        let fetch = async |cursor, limit| {
+            let mut query = filters.clone();
+            (query.by, query.cursor, query.limit) = (Some(self.by), cursor, Some(limit));
+            client.summary(&query).await
+        };
+        let row = |one: &Tally| {
+            let counts = [one.count, one.allow, one.ask, one.deny].map(|count| count.to_string());
+            [one.name.as_ref().unwrap_or(&one.key).clone()].into_iter().chain(counts).collect()
+        };
+        let by = format!("{:?}", self.by).to_uppercase();
+        output.list(self.limit.limit, &[&by, "ENTRIES", "ALLOW", "ASK", "DENY"], fetch, row).await
     }
 }
 
@@ -73,12 +145,29 @@ impl Show {
         );
         fields.extend(entry.debits.clone().map(|debits| ("debits", debits)));
         fields.extend(recorded.details.iter().map(|(name, value)| (name.as_str(), plain(value))));
+        fields.extend(recorded.erased_by.map(|index| ("erased", format!("by entry {index}"))));
         fields.extend(recorded.receipt.clone().map(|receipt| ("receipt", receipt)));
         output.fields(&recorded, fields)
     }
 }
 
-fn row(RecordedEntry { entry, details, .. }: &RecordedEntry) -> Vec<String> {
+fn row(item: &RecordedEntry) -> Vec<String> {
+    let entry = &item.entry;
+    vec![
+        entry.index.to_string(),
+        output::time(entry.time),
+        entry.kind.clone(),
+        agent_of(item),
+        gist(item),
+    ]
+}
+
+pub fn agent_of(item: &RecordedEntry) -> String {
+    item.details.get("agent").map_or_else(|| "-".to_owned(), plain)
+}
+
+/// What an entry records, in one line.
+pub fn gist(RecordedEntry { entry, details, erased_by, .. }: &RecordedEntry) -> String {
     let detail = |name| details.get(name).map(plain).unwrap_or_default();
     let passport = entry.passport.map(|id| id.to_string()).unwrap_or_default();
     let follows = entry.follows.unwrap_or_default();
@@ -88,6 +177,14 @@ fn row(RecordedEntry { entry, details, .. }: &RecordedEntry) -> Vec<String> {
             let mode = entry.mode.as_ref().map(|mode| format!(" ({mode})")).unwrap_or_default();
             format!("{verdict}{mode} {action} {}", args.unwrap_or_default())
         }
+        _ if erased_by.is_some() => String::new(),
+        ("erasure", ..) => format!(
+            "{} from {} to {}: {}",
+            detail("extent"),
+            detail("first"),
+            detail("last"),
+            detail("reason")
+        ),
         ("approval", ..) => format!("{} entry {follows} {}", detail("answer"), detail("reason")),
         ("outcome", ..) => format!("{} for entry {follows}", detail("status")),
         ("issuance", ..) => format!("{passport} {}", detail("purpose")),
@@ -97,14 +194,8 @@ fn row(RecordedEntry { entry, details, .. }: &RecordedEntry) -> Vec<String> {
         ("export", ..) => format!("filter {}", detail("filter")),
         _ => detail("log_key"),
     };
-    let agent = details.get("agent").map_or_else(|| "-".to_owned(), plain);
-    vec![
-        entry.index.to_string(),
-        output::time(entry.time),
-        entry.kind.clone(),
-        agent,
-        excerpt(&what),
-    ]
+    let erased = erased_by.map(|index| format!("[erased by entry {index}]")).unwrap_or_default();
+    excerpt((what + &erased).trim_end())
 }
 
 fn plain(value: &Json) -> String {

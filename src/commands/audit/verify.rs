@@ -1,11 +1,12 @@
 use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use procura_client::{Coverage, Failure, LogKey, Summary, Verifier};
+use anyhow::{Context, Result, ensure};
+use procura_client::{Coverage, Failure, LogKey, Replay, Summary, Verifier};
 
 use crate::files;
 use crate::output::{self, Exit, Output};
+use crate::progress::Progress;
 
 /// Well above the longest line that a 1 MiB request can lead to. A longer one is cut here, and
 /// then fails as JSON.
@@ -16,7 +17,10 @@ const MAX_LINE_BYTES: u64 = 32 << 20;
 /// Exits with 0 if every entry is as the log signed it, and with 1, naming the line and the
 /// cause, if not. Get the key from the service's operator, never from the export's sender alone.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  procura audit verify audit.jsonl --key log.pub")]
+#[command(after_help = "\
+Examples:
+  procura audit verify audit.jsonl --key log.pub --replay
+  procura audit verify q1.csv --key log.pub --witness witness.pub")]
 pub struct Verify {
     /// The export, or - for standard input
     file: PathBuf,
@@ -26,6 +30,15 @@ pub struct Verify {
     /// Also require the nonce that the export was asked for with
     #[arg(long, value_name = "TEXT")]
     nonce: Option<String>,
+    /// Also make every decision again, and fail if one comes out otherwise
+    #[arg(long)]
+    replay: bool,
+    /// Also require this witness's cosignature; repeat for more
+    #[arg(long, value_name = "KEY_FILE")]
+    witness: Vec<PathBuf>,
+    /// For csv or ocsf [default: the file's name and .manifest]
+    #[arg(long, value_name = "FILE")]
+    manifest: Option<PathBuf>,
 }
 
 impl Verify {
@@ -34,8 +47,54 @@ impl Verify {
         if let Some(nonce) = self.nonce {
             verifier = verifier.expect_nonce(nonce);
         }
-        report(output, &verify_file(&self.file, verifier)?)
+        for path in &self.witness {
+            let key = files::read_text(path)?
+                .parse()
+                .with_context(|| format!("{} is not a witness's key", path.display()))?;
+            verifier = verifier.require_witness(key);
+        }
+        let manifest = match self.manifest {
+            Some(given) => Some(given),
+            None => manifest_needed_by(&self.file)?,
+        };
+        ensure!(
+            !self.replay || manifest.is_none(),
+            "only an export in jsonl can be replayed; leave --replay out"
+        );
+        report(
+            output,
+            &verify_file(
+                &self.file,
+                manifest.as_deref(),
+                if self.replay { verifier.replay() } else { verifier },
+            )?,
+        )
     }
+}
+
+pub fn manifest_beside(file: &Path) -> PathBuf {
+    file.with_added_extension("manifest")
+}
+
+/// Goes by what the file holds, so that a stale manifest does not take the place of an export's own.
+fn manifest_needed_by(file: &Path) -> Result<Option<PathBuf>> {
+    if !file.is_file() {
+        return Ok(None);
+    }
+    let mut start = Vec::new();
+    files::open(file)?
+        .take(4096)
+        .read_to_end(&mut start)
+        .with_context(|| files::cannot_read(file))?;
+    let (start, beside) = (String::from_utf8_lossy(&start), manifest_beside(file));
+    let is_other_format = start.trim_start().trim_start_matches('"').starts_with("index")
+        || start.contains("\"category_uid\"") && !start.contains("\"checkpoint\"");
+    ensure!(
+        !is_other_format || beside.exists(),
+        "this is CSV or OCSF, and {} is missing; give --manifest",
+        beside.display()
+    );
+    Ok((is_other_format || (start.trim().is_empty() && beside.exists())).then_some(beside))
 }
 
 pub fn read_key(path: &Path) -> Result<LogKey> {
@@ -45,7 +104,15 @@ pub fn read_key(path: &Path) -> Result<LogKey> {
 }
 
 /// The outer error is about reading the file, and the inner one about what it holds.
-pub fn verify_file(path: &Path, mut verifier: Verifier) -> Result<Result<Summary, Failure>> {
+pub fn verify_file(
+    path: &Path,
+    manifest: Option<&Path>,
+    mut verifier: Verifier,
+) -> Result<Result<Summary, Failure>> {
+    if let Some(manifest) = manifest {
+        verifier = verifier.with_manifest(files::read_text(manifest)?);
+    }
+    let (progress, mut lines) = (Progress::new("lines"), 0);
     let mut reader = files::open(path)?;
     let mut line = Vec::new();
     while reader
@@ -55,12 +122,14 @@ pub fn verify_file(path: &Path, mut verifier: Verifier) -> Result<Result<Summary
         .with_context(|| files::cannot_read(path))?
         > 0
     {
-        // JSON text holds no bare CR, so one can only be a line ending.
+        // No format holds a bare CR, so one can only be a line ending.
         let content = line.strip_suffix(b"\r\n").unwrap_or(&line);
         if content.split(|byte| *byte == b'\r').any(|part| verifier.line(part).is_err()) {
             break;
         }
         line.clear();
+        lines += 1;
+        progress.show(lines, None);
     }
     Ok(verifier.finish())
 }
@@ -79,7 +148,13 @@ pub fn report(output: Output, result: &Result<Summary, Failure>) -> Result<Exit>
 pub fn describe(result: &Result<Summary, Failure>) -> Vec<String> {
     let summary = match result {
         Ok(summary) => summary,
-        Err(failure) => return vec![format!("FAILED at {failure}")],
+        Err(failure) => {
+            let head = format!("FAILED{} {failure}", if failure.line == 0 { ":" } else { " at" });
+            return [head]
+                .into_iter()
+                .chain(failure.replay.iter().flat_map(|replay| describe_replay(replay)))
+                .collect();
+        }
     };
     let until = summary.last_time.map(output::time).unwrap_or_default();
     let mut lines = vec![
@@ -100,6 +175,10 @@ pub fn describe(result: &Result<Summary, Failure>) -> Vec<String> {
                     "These are all the entries of the human {human}, and the system's, with no gaps, up to {until}."
                 )
             }
+            Coverage::SignedOnly => format!(
+                "The file is as the service signed it, for the filter {}. It holds no proofs, as jsonl does.",
+                summary.filter
+            ),
             _ => format!(
                 "Each is in the ledger, but others may match the filter {} too.",
                 summary.filter
@@ -113,8 +192,45 @@ pub fn describe(result: &Result<Summary, Failure>) -> Vec<String> {
             summary.key
         ));
     }
+    if !summary.witnesses.is_empty() {
+        lines.push(format!("Cosigned by {}.", summary.witnesses.join(", ")));
+    }
+    if summary.erased > 0 {
+        let proof = if summary.coverage == Coverage::InclusionOnly {
+            "This export does not show that the erasures are recorded"
+        } else {
+            "Each erasure is recorded"
+        };
+        lines.push(format!(
+            "Details are erased in {}. {proof}.",
+            output::count(summary.erased, "entry", "entries")
+        ));
+    }
+    if summary.with_credentials_withheld > 0 {
+        lines.push(format!("In {}, a field that seems to hold a credential is given as a hash; --with-credentials exports it.", output::count(summary.with_credentials_withheld, "entry", "entries")));
+    }
     if !summary.withheld.is_empty() {
-        lines.push(format!("Given as hashes only: {}.", summary.withheld.join(", ")));
+        lines.push(format!("Withheld: {}.", summary.withheld.join(", ")));
+    }
+    lines.extend(summary.replay.iter().flat_map(describe_replay));
+    if summary.replay.is_some() && summary.coverage == Coverage::InclusionOnly {
+        lines.push(
+            "Only an export of everything, or of one human, holds all that replay needs."
+                .to_owned(),
+        );
     }
     lines
+}
+
+fn describe_replay(replay: &Replay) -> Vec<String> {
+    let Replay { matched, mismatched, erased, withheld, unsupported, .. } = replay;
+    let counts = format!(
+        "Replayed: {matched} matched, {mismatched} mismatched, {erased} erased, {withheld} withheld, {unsupported} unsupported."
+    );
+    let others = replay
+        .mismatches
+        .iter()
+        .skip(1)
+        .map(|one| format!("  also entry {}: {}", one.index, one.cause));
+    others.chain([counts]).collect()
 }

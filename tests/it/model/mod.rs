@@ -8,7 +8,7 @@ use rand::prelude::*;
 use serde_json::{Value, json};
 
 use self::naive::{Answer, Budget, Check, Model, Request, Rules};
-use crate::support::{Identity, Reply, Timed, gist, payload, verify, with};
+use crate::support::{Identity, Reply, Timed, gist, payload, replayed, with};
 
 const STEPS: usize = 400;
 
@@ -276,6 +276,35 @@ impl Run {
         self.agree("report", code(&reply), expected);
     }
 
+    /// Replay agrees with every decision, and finds no fault in a ledger with any of them erased.
+    async fn audit(&mut self) {
+        let (key, admin) = (self.service.log_key(), self.service.admin.clone());
+        let entries = self.service.entries().await;
+        let decisions =
+            entries.iter().filter(|item| item["entry"]["kind"] == "decision").count() as u64;
+        assert_eq!(
+            replayed(&key, &self.service.export(&admin, json!({})).await),
+            [decisions, 0, 0, 0]
+        );
+        for terms in [
+            json!({"human": "ada"}),
+            json!({"withhold": ["agent"]}),
+            json!({"withhold": ["ceiling"]}),
+            json!({"withhold": ["state"]}),
+        ] {
+            replayed(&key, &self.service.export(&admin, terms).await);
+        }
+        for _ in 0..20 {
+            let index = self.dice.random_range(0..entries.len());
+            self.service
+                .call("POST /v1/erasures", &admin, json!({"index": index, "reason": "r"}))
+                .await;
+        }
+        let [matched, erased, ..] = replayed(&key, &self.service.export(&admin, json!({})).await);
+        assert!(matched > 0 && erased > 0 && matched + erased == decisions);
+        self.service.restart().await;
+    }
+
     async fn compare_views(&mut self) {
         let passport = self.recent(self.passports.len());
         let left = self.service.left(&self.passports[passport]).await;
@@ -309,8 +338,7 @@ async fn the_service_agrees_with_a_naive_model() {
             run.step().await;
         }
         run.compare_views().await;
-        verify(&run.service.log_key(), &run.service.export(&run.service.admin, json!({})).await)
-            .unwrap();
+        run.audit().await;
         seen.extend(run.seen);
     }
     // The control: the sequences reached every kind of answer.

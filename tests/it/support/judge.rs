@@ -9,7 +9,7 @@ use super::{Service, json_lines, payload};
 /// A whole ledger.
 pub struct Entries(pub Vec<Value>);
 
-/// The ledger, once `audit verify` and `admin fsck` accept it, it holds every one of `receipts`,
+/// The ledger, once `audit verify --replay` and `admin fsck` accept it, it holds every one of `receipts`,
 /// and no allow in it follows a revocation of its passport.
 pub fn audited(service: &Service, receipts: &[String]) -> Entries {
     service.cli(&["audit", "export", "--output", "audit.jsonl"]).exits(0);
@@ -18,6 +18,7 @@ pub fn audited(service: &Service, receipts: &[String]) -> Entries {
             "audit",
             "verify",
             "audit.jsonl",
+            "--replay",
             "--key",
             service.file("log.pub").to_str().unwrap(),
         ])

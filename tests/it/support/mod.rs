@@ -72,9 +72,23 @@ pub fn payload(jws: &str) -> Value {
 }
 
 pub fn verify(key: &LogKey, export: &str) -> Result<Summary, Failure> {
-    let mut verifier = Verifier::new(key.clone());
+    verify_by(Verifier::new(key.clone()), export)
+}
+
+pub fn replay(key: &LogKey, export: &str) -> Result<Summary, Failure> {
+    verify_by(Verifier::new(key.clone()).replay(), export)
+}
+
+pub fn verify_by(mut verifier: Verifier, export: &str) -> Result<Summary, Failure> {
     export.split('\n').try_for_each(|line| verifier.line(line.as_bytes()))?;
     verifier.finish()
+}
+
+/// Matched, erased, withheld and unsupported, once none is mismatched.
+#[track_caller]
+pub fn replayed(key: &LogKey, export: &str) -> [u64; 4] {
+    let counts = replay(key, export).unwrap().replay.unwrap();
+    [counts.matched, counts.erased, counts.withheld, counts.unsupported]
 }
 
 pub fn json_lines(text: &str) -> Vec<Value> {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use procura_client::LogKey;
+use procura_ledger::{Hash, LogSigner};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
@@ -143,6 +144,15 @@ impl Service {
 
     pub fn log_key(&self) -> LogKey {
         fs::read_to_string(self.file("log.pub")).unwrap().parse().unwrap()
+    }
+
+    /// The private key, as a dishonest operator has it.
+    pub fn log_signer(&self) -> LogSigner {
+        let keys: Value =
+            serde_json::from_slice(&fs::read(self.file("keys.json")).unwrap()).unwrap();
+        let seed = Hash::from_hex(keys["generations"][0]["secrets"]["log_seed"].as_str().unwrap())
+            .unwrap();
+        LogSigner::new(self.log_key().origin(), &seed.0).unwrap()
     }
 
     /// The command line, pointed at this service.

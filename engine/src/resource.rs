@@ -1,0 +1,95 @@
+//! The paths, hosts and artifacts that an entry is about, as keys for an index.
+
+use std::collections::BTreeSet;
+
+use crate::digest;
+use crate::effect::{Effect, Target};
+use crate::json::Json;
+use crate::web_address::host_name;
+
+/// An entry that names more is filed under [`ANY`], so that padding a request hides nothing.
+const MOST: usize = 4096;
+const LONGEST_GUESS: usize = 4096;
+/// The key that every search includes.
+const ANY: i64 = 0;
+
+#[derive(Clone, Debug, Default)]
+pub struct Resources(BTreeSet<i64>);
+
+impl Resources {
+    /// What to look up for a path, a URL, a host, or an artifact's name or digest.
+    pub fn sought(text: &str) -> Self {
+        let host = host_of(text).or_else(|| Some(host_name(text)?.to_string()));
+        let spellings = [Some(text.to_owned()), folded(text), host, digest_of(text)];
+        Self(spellings.into_iter().flatten().map(|text| key(&text)).chain([ANY]).collect())
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = i64> {
+        self.0.iter().copied()
+    }
+
+    pub(crate) fn add_artifact(&mut self, name: &str, sha256: &str) {
+        self.add(&folded(name).unwrap_or_else(|| name.to_owned()));
+        self.add(sha256);
+    }
+
+    pub(crate) fn add_effect(&mut self, effect: &Effect) {
+        match (&effect.target, effect.built_in()) {
+            (Target::File(..), _) => effect.shown_target().iter().for_each(|path| self.add(path)),
+            (Target::AsGiven, Some(_)) => {
+                effect.subject().into_iter().for_each(|subject| self.guess(subject))
+            }
+            (Target::AsGiven, None) => effect.args.values().for_each(|value| self.guess(value)),
+            _ => {}
+        }
+    }
+
+    /// For a request that was too large to take apart.
+    pub(crate) fn any() -> Self {
+        Self([ANY].into())
+    }
+
+    /// Another tool's arguments count where they read as an absolute path or a URL.
+    fn guess(&mut self, value: &Json) {
+        match value {
+            Json::String(text) if text.len() <= LONGEST_GUESS => {
+                folded(text).or_else(|| host_of(text)).iter().for_each(|name| self.add(name))
+            }
+            Json::Array(items) => items.iter().for_each(|item| self.guess(item)),
+            Json::Object(members) => members.values().for_each(|member| self.guess(member)),
+            _ => {}
+        }
+    }
+
+    fn add(&mut self, name: &str) {
+        self.0.insert(if self.0.len() < MOST { key(name) } else { ANY });
+    }
+}
+
+/// The 64 lower-case hex digits of a SHA-256 digest, with or without its prefix.
+pub fn digest_of(text: &str) -> Option<String> {
+    let digits = text.strip_prefix("sha256:").unwrap_or(text);
+    (digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .then(|| digits.to_ascii_lowercase())
+}
+
+/// An absolute path without `.`, `..` and `//`.
+pub fn folded(path: &str) -> Option<String> {
+    let mut names = Vec::new();
+    for name in path.strip_prefix('/')?.split('/') {
+        match name {
+            "" | "." => {}
+            ".." => drop(names.pop()),
+            name => names.push(name),
+        }
+    }
+    Some(format!("/{}", names.join("/")))
+}
+
+fn host_of(url: &str) -> Option<String> {
+    Some(host_name(url::Url::parse(url).ok()?.host_str()?)?.to_string())
+}
+
+fn key(name: &str) -> i64 {
+    digest(&name).first_chunk().map_or(ANY, |bytes| i64::from_be_bytes(*bytes))
+}

@@ -1,0 +1,52 @@
+//! Holding each entry that lacks its details to an erasure that the ledger records.
+
+use std::collections::BTreeMap;
+
+use procura_engine::state::{Erasure, Extent, Owner, Record};
+
+/// The erasures that have been cited and not yet met, by their index.
+#[derive(Default)]
+pub struct CitedErasures(BTreeMap<u64, Erasure>);
+
+impl CitedErasures {
+    /// Takes in each entry in order. `erased_by` is what one with no details says erased them.
+    pub fn add(
+        &mut self,
+        index: u64,
+        record: &Record,
+        erased_by: Option<u64>,
+    ) -> Result<(), String> {
+        if let Some(needed) = self.0.remove(&index) {
+            let covers = |recorded: Erasure| {
+                recorded.human == needed.human
+                    && recorded.first <= needed.first
+                    && needed.last <= recorded.last
+                    && recorded.extent.includes(needed.extent)
+            };
+            if !Erasure::of(record).is_some_and(covers) {
+                return Err(unrecorded(needed.first));
+            }
+        }
+        let Some(erased_by) = erased_by else { return Ok(()) };
+        let (Owner::Human(human), Some(extent), true) =
+            (record.owner, Extent::least_for(record.kind), erased_by > index)
+        else {
+            return Err(unrecorded(index));
+        };
+        let needed =
+            self.0.entry(erased_by).or_insert(Erasure { human, first: index, last: index, extent });
+        needed.last = index;
+        if extent.includes(needed.extent) {
+            needed.extent = extent;
+        }
+        if needed.human == human { Ok(()) } else { Err(unrecorded(index)) }
+    }
+
+    pub fn require_all_met(&self) -> Result<(), String> {
+        self.0.values().next().map_or(Ok(()), |needed| Err(unrecorded(needed.first)))
+    }
+}
+
+fn unrecorded(index: u64) -> String {
+    format!("the details of entry {index}, or of a later one, are missing with no recorded erasure")
+}

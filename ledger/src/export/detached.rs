@@ -1,0 +1,87 @@
+//! The signed manifest that goes beside an export in another format, such as CSV.
+
+use procura_engine::json::{Json, MAX_DEPTH, Object};
+use sha2::{Digest, Sha256};
+
+use super::fields::Fields;
+use super::trust::Trust;
+use super::{Coverage, Evidence, Summary, Terms};
+use crate::jws::{self, FILE_MANIFEST};
+use crate::{Checkpoint, Hash, LogSigner};
+
+/// A digest of a text's lines that does not depend on how it was saved.
+#[derive(Default)]
+pub struct FileDigest(Sha256);
+
+impl FileDigest {
+    /// Takes one line, with or without its ending.
+    pub fn line(&mut self, bytes: &[u8]) {
+        let content = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_end();
+        if !content.is_empty() {
+            self.0.update(content);
+            self.0.update("\n");
+        }
+    }
+
+    pub fn manifest(
+        self,
+        format: &str,
+        count: u64,
+        terms: &Terms,
+        checkpoint: Checkpoint,
+        signer: &LogSigner,
+        evidence: &Evidence,
+    ) -> String {
+        let mut payload = terms.to_object();
+        let members = [
+            ("format", format.into()),
+            ("count", count.into()),
+            ("digest", self.hex().into()),
+            ("checkpoint", checkpoint.sign(signer).into()),
+        ];
+        payload.extend(members.map(|(name, value): (&str, Json)| (name.to_owned(), value)));
+        let jws = signer.jws(
+            &jws::header(signer.public(), FILE_MANIFEST),
+            Json::Object(payload).to_string().as_bytes(),
+        );
+        let mut manifest = Object::from([("jws".to_owned(), jws.into())]);
+        evidence.add_to(&mut manifest);
+        format!("{}\n", Json::Object(manifest))
+    }
+
+    pub(super) fn verify(self, manifest: &str, trust: &mut Trust) -> Result<Summary, String> {
+        let object = |bytes: &[u8]| match Json::parse_nested(bytes, MAX_DEPTH) {
+            Ok(Json::Object(members)) => Ok(Fields(members)),
+            _ => Err("the manifest is not a JSON object".to_owned()),
+        };
+        let mut outer = object(manifest.trim_start_matches('\u{feff}').as_bytes())?;
+        let (evidence, jws) = (Evidence::take_from(&mut outer)?, outer.text("jws")?);
+        outer.finish()?;
+        trust.follow(&evidence);
+        let mut signed = object(
+            &trust
+                .key
+                .open_jws(&jws, FILE_MANIFEST)
+                .map_err(|error| format!("the manifest is invalid: {error}"))?,
+        )?;
+        let (note, digest, count) =
+            (signed.text("checkpoint")?, signed.text("digest")?, signed.value("count")?);
+        let terms: Terms = serde_json::from_str(&Json::Object(signed.0).to_string())
+            .map_err(|_| "the manifest is malformed")?;
+        let checkpoint = trust.open(&note, &evidence, &terms.nonce)?;
+        if digest != self.hex() {
+            return Err("the file is not the one that the manifest signs; a spreadsheet changes a file that it saves".to_owned());
+        }
+        Ok(Summary::new(
+            trust,
+            terms,
+            checkpoint,
+            Coverage::SignedOnly,
+            count.as_u64().unwrap_or_default(),
+        ))
+    }
+
+    fn hex(self) -> String {
+        Hash(self.0.finalize().into()).to_string()
+    }
+}

@@ -1,0 +1,102 @@
+//! What a verifier says of an export.
+
+use procura_engine::json::Json;
+use procura_engine::time::Time;
+use serde::Serialize;
+
+use super::trust::Trust;
+use super::{Replay, Terms};
+use crate::Checkpoint;
+
+/// Where and why verification failed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[error("{}{cause}", if *line == 0 { String::new() } else { format!("line {line}: ") })]
+#[non_exhaustive]
+pub struct Failure {
+    /// Counted from 1, blank lines included. 0 if no one line is at fault.
+    pub line: u64,
+    pub cause: String,
+    /// If the export is genuine, and what failed is its replay.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Box<Replay>>,
+}
+
+/// What a verified export holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The name of the log.
+    pub origin: String,
+    /// The key that signed the export, in the form of `log.pub`.
+    pub key: String,
+    /// How many handovers lead from the key that was given to that one.
+    pub rotations: u64,
+    /// Those that were required, and have cosigned.
+    pub witnesses: Vec<String>,
+    pub coverage: Coverage,
+    /// How many entries the export holds.
+    pub entries: u64,
+    /// How many of them have had their details erased.
+    pub erased: u64,
+    /// How many have a field withheld because it seems to hold a credential.
+    pub with_credentials_withheld: u64,
+    /// How many entries the ledger held when the export was made.
+    pub ledger_size: u64,
+    /// The time of the export's last entry.
+    pub last_time: Option<Time>,
+    pub filter: Json,
+    /// The detail fields that are given as hashes only.
+    pub withheld: Vec<String>,
+    pub nonce: String,
+    /// If that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replay>,
+}
+
+/// What an export proves beyond each entry being in the ledger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Coverage {
+    /// The whole ledger up to the export, with no gaps.
+    Full,
+    /// One human's entries and the system's, up to the export, with no gaps.
+    OneHuman,
+    /// Nothing: other entries may match the filter too.
+    InclusionOnly,
+    /// Not even that: the service signed the file, which holds no proofs.
+    SignedOnly,
+}
+
+impl Summary {
+    pub(super) fn new(
+        trust: &Trust,
+        terms: Terms,
+        checkpoint: Checkpoint,
+        coverage: Coverage,
+        entries: u64,
+    ) -> Self {
+        Self {
+            origin: trust.key.origin().to_owned(),
+            key: trust.key.to_string(),
+            rotations: trust.keys.len().saturating_sub(1) as u64,
+            witnesses: trust.witnesses.iter().map(|witness| witness.name().to_owned()).collect(),
+            coverage,
+            entries,
+            erased: 0,
+            with_credentials_withheld: 0,
+            ledger_size: checkpoint.size,
+            last_time: None,
+            filter: serde_json::json!(terms.filter).into(),
+            withheld: terms.withhold.into_iter().collect(),
+            nonce: terms.nonce,
+            replay: None,
+        }
+    }
+}
+
+impl Failure {
+    pub(super) fn at(line: u64, cause: impl Into<String>) -> Self {
+        Self { line, cause: cause.into(), replay: None }
+    }
+}

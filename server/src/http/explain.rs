@@ -1,0 +1,136 @@
+use anyhow::{Context, Result};
+use axum::Json;
+use axum::extract::State;
+use procura_api::{Explanation, PastAnswer, PastLink, RecordedEntry};
+use procura_engine::json;
+use procura_engine::state::{Kind, Owner};
+use uuid::Uuid;
+
+use super::caller::Member;
+use super::entries::{readable, shown};
+use super::input::Segment;
+use super::outcomes::echoed_allow;
+use super::{ApiResult, Shared};
+use crate::store::principals::{self, By};
+use crate::store::{self, Connection, entries, search};
+
+/// Explain an entry
+///
+/// Its human, each link with the scope that it then had, who approved, and the outcome.
+#[utoipa::path(get, path = "/v1/entries/{index}/explanation", tag = "Ledger", params(("index" = u64, Path)),
+    responses((status = 200, description = "The explanation", body = Explanation)))]
+pub(super) async fn explain_entry(
+    State(app): Shared,
+    caller: Member,
+    index: Segment,
+) -> ApiResult<Json<Explanation>> {
+    let item = shown(readable(&app, &caller, &index).await?)?;
+    Ok(Json(explain(&mut app.store.scan().await?, item).await?))
+}
+
+pub(super) async fn explain(db: &mut Connection, item: RecordedEntry) -> Result<Explanation> {
+    let human: Option<Uuid> = item.entry.human.parse().ok();
+    let mut act = item.entry.clone();
+    // An outcome, a redemption and a repeat all rest on what their allow rested on.
+    if let Some(allow) =
+        echoed_allow(&act).or(act.follows.filter(|_| act.kind == Kind::Outcome.as_str()))
+    {
+        act = item_at(db, allow).await?.entry;
+    }
+    let mut explanation = Explanation {
+        human_name: None,
+        links: Vec::new(),
+        approvals: Vec::new(),
+        outcome: None,
+        item,
+    };
+    let Some(human) = human else { return Ok(explanation) };
+    explanation.human_name = Some(name_of(db, human).await?);
+    if let Some(passport) = act.passport {
+        let is_outcome = explanation.item.entry.kind == Kind::Outcome.as_str();
+        explanation.links = links(
+            db,
+            human,
+            passport,
+            if is_outcome { act.index } else { explanation.item.entry.index },
+        )
+        .await?;
+    }
+    if let Some(id) = act.approval {
+        explanation.approvals = answers(db, id).await?;
+    }
+    if let Some(outcome) = store::state::outcome_of(db, act.index).await? {
+        explanation.outcome = Some(item_at(db, outcome).await?);
+    }
+    Ok(explanation)
+}
+
+pub(super) async fn item_at(db: &mut Connection, index: u64) -> Result<RecordedEntry> {
+    shown(entries::by_index(db, index).await?.with_context(|| format!("entry {index} is missing"))?)
+}
+
+/// From the entries that set them, since the tables hold only the latest policy and ceiling.
+async fn links(
+    db: &mut Connection,
+    human: Uuid,
+    passport: Uuid,
+    index: u64,
+) -> Result<Vec<PastLink>> {
+    let mut links = Vec::new();
+    let policy = search::latest(db, Owner::System, Kind::Policy, index).await?;
+    let ceiling = search::latest(db, Owner::Human(human), Kind::Principal, index).await?;
+    for (name, field, stored) in [("policy", "scope", policy), ("ceiling", "ceiling", ceiling)] {
+        let set = stored
+            .map(shown)
+            .transpose()?
+            .filter(|set| set.details.get(field) != Some(&json::Json::Null));
+        links.extend(set.map(|set| link(name.to_owned(), field, set)));
+    }
+    let (above, mut next) = (links.len(), Some(passport));
+    while let Some(id) = next.filter(|_| links.len() < above + 16) {
+        let stored =
+            store::passports::by_id(db, id).await?.context("an entry's passport is missing")?;
+        let issued = link(id.to_string(), "scope", item_at(db, stored.index).await?);
+        links.insert(above, PastLink { expires_at: Some(stored.passport.expires_at), ..issued });
+        next = stored.passport.parent;
+    }
+    Ok(links)
+}
+
+fn link(link: String, field: &str, mut set: RecordedEntry) -> PastLink {
+    let text = |name| set.details.get(name).and_then(json::Json::as_str).map(str::to_owned);
+    PastLink {
+        link,
+        agent: text("agent"),
+        by: text("by"),
+        index: set.entry.index,
+        expires_at: None,
+        scope: set.details.remove(field),
+    }
+}
+
+async fn answers(db: &mut Connection, approval: Uuid) -> Result<Vec<PastAnswer>> {
+    let (ticket, mut answers) = (store::tickets::by_id(db, approval).await?, Vec::new());
+    for answer in
+        ticket.iter().filter_map(|ticket| ticket.question()).flat_map(|question| &question.answers)
+    {
+        let reason = item_at(db, answer.index)
+            .await?
+            .details
+            .get("reason")
+            .and_then(json::Json::as_str)
+            .map(str::to_owned);
+        answers.push(PastAnswer {
+            by: answer.by,
+            name: name_of(db, answer.by).await?,
+            approved: answer.is_yes,
+            reason,
+            index: answer.index,
+        });
+    }
+    Ok(answers)
+}
+
+async fn name_of(db: &mut Connection, id: Uuid) -> Result<String> {
+    Ok(principals::find(db, By::Id(id)).await?.context("a principal is missing")?.name.to_string())
+}

@@ -1,0 +1,11 @@
+use std::time::Duration;
+
+use url::Url;
+
+/// For an address that the operator gave. A redirect could lead anywhere, so none is followed.
+pub(crate) fn client_for(url: &Url, timeout: Duration) -> reqwest::Result<reqwest::Client> {
+    let builder =
+        reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(timeout);
+    let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+    if is_local { builder.no_proxy() } else { builder }.build()
+}

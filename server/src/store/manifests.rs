@@ -1,0 +1,15 @@
+use anyhow::Result;
+
+use super::{Connection, Query, signed};
+
+pub async fn save(db: &mut Connection, export: u64, manifest: &str) -> Result<()> {
+    Query::new("INSERT INTO manifests (idx, manifest) VALUES ($1, $2)")
+        .bind(signed(export))
+        .bind(manifest.as_bytes())
+        .execute(db)
+        .await
+}
+
+pub async fn load(db: &mut Connection, export: u64) -> Result<Option<Vec<u8>>> {
+    Query::new("SELECT manifest FROM manifests WHERE idx = $1").bind(signed(export)).value(db).await
+}

@@ -1,0 +1,138 @@
+use std::path::Path;
+
+use anyhow::Result;
+use procura_client::{Artifact, Client, Explanation};
+
+use super::query::{agent_of, gist};
+use crate::files;
+use crate::output::{self, Output};
+use crate::values;
+
+/// Say on whose authority an entry was made, who approved it, and what came of it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  procura audit explain 41")]
+pub struct Explain {
+    /// The entry's index
+    index: u64,
+}
+
+/// Trace a file back through the outcomes that produced it and its inputs
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  procura audit lineage target/release/shop
+  procura audit lineage --by-content ~/Downloads/shop")]
+pub struct Lineage {
+    /// A file, an artifact's name, or a SHA-256 digest
+    resource: String,
+    /// Look for what the file holds now, under any name
+    #[arg(long)]
+    by_content: bool,
+}
+
+impl Explain {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let explanation = client.explain(self.index).await?;
+        let Explanation { item, links, outcome, .. } = &explanation;
+        let mut fields = vec![
+            ("entry", format!("{}, at {}", item.entry.index, output::time(item.entry.time))),
+            (item.entry.kind.as_str(), gist(item)),
+            (
+                "human",
+                explanation.human_name.as_ref().map_or_else(
+                    || item.entry.human.clone(),
+                    |name| format!("{name} ({})", item.entry.human),
+                ),
+            ),
+        ];
+        let reasons = item
+            .details
+            .get("reasons")
+            .and_then(|reasons| reasons.as_array())
+            .into_iter()
+            .flatten();
+        fields.extend(
+            reasons.filter_map(|reason| {
+                Some(("because", reason.get("message")?.as_str()?.to_owned()))
+            }),
+        );
+        for link in links {
+            let name = link
+                .agent
+                .as_ref()
+                .map_or_else(|| link.link.clone(), |agent| format!("{agent} ({})", link.link));
+            let scope =
+                link.scope.as_ref().map_or_else(|| "[erased]".to_owned(), ToString::to_string);
+            fields.extend([
+                ("link", format!("{name}, set in entry {}", link.index)),
+                ("", format!("  {scope}")),
+            ]);
+        }
+        fields.extend(answers(&explanation).map(|answer| ("answer", answer)));
+        if let Some(outcome) = outcome {
+            fields.push(("outcome", format!("{} (entry {})", gist(outcome), outcome.entry.index)));
+            fields.extend(
+                ["inputs", "outputs"]
+                    .into_iter()
+                    .filter_map(|name| Some((name, outcome.details.get(name)?.to_string()))),
+            );
+        }
+        output.fields(&explanation, fields)
+    }
+}
+
+impl Lineage {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let resource = if self.by_content {
+            files::digest(Path::new(&self.resource))?
+        } else {
+            values::resource(&self.resource)?
+        };
+        let mut lineage = client.lineage(&resource).await?;
+        if lineage.steps.is_empty() && !self.by_content && !self.resource.starts_with('.') {
+            // A program may have reported it under just this name.
+            lineage = client.lineage(&self.resource).await?;
+        }
+        let name =
+            |one: &Artifact| format!("{} ({})", one.name, one.sha256.get(..12).unwrap_or_default());
+        let mut lines = Vec::new();
+        for step in &lineage.steps {
+            let (authority, indent) = (&step.authority, "  ".repeat(step.depth as usize));
+            let (item, human) =
+                (&authority.item, authority.human_name.as_deref().unwrap_or_default());
+            let own = [
+                format!("{}, reported in entry {}", name(&step.produced), step.index),
+                format!(
+                    "  by {} for {human} at {}: {} (entry {})",
+                    agent_of(item),
+                    output::time(item.entry.time),
+                    gist(item),
+                    item.entry.index
+                ),
+            ];
+            let rest = answers(authority)
+                .map(|answer| format!("  {answer}"))
+                .chain(step.inputs.iter().map(|input| format!("  from {}", name(input))));
+            lines.extend(own.into_iter().chain(rest).map(|line| format!("{indent}{line}")));
+        }
+        output.result(&lineage, lines)?;
+        match (lineage.steps.is_empty(), lineage.truncated) {
+            (true, _) => output.note("No outcome that you may read has it as an output. `procura audit query --resource` lists the checks that name it."),
+            (_, true) => output.note("There is more. Trace an input's digest to go on."),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn answers(explanation: &Explanation) -> impl Iterator<Item = String> {
+    explanation.approvals.iter().map(|answer| {
+        let reason = answer.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        format!(
+            "{} by {} (entry {}){reason}",
+            if answer.approved { "approved" } else { "rejected" },
+            answer.name,
+            answer.index
+        )
+    })
+}

@@ -1,0 +1,97 @@
+//! What a monitor remembers of a log, on disk before anything is said of it.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use procura_client::LogKey;
+use procura_ledger::{Checkpoint, CheckpointError};
+
+use crate::files::{self, Destination};
+
+const CHECKPOINT: &str = "checkpoint";
+const HANDOVERS: &str = "handovers";
+
+#[derive(Clone)]
+pub struct Signed {
+    pub checkpoint: Checkpoint,
+    pub note: String,
+}
+
+pub struct Memory {
+    pub last: Option<Signed>,
+    pinned: LogKey,
+    handovers: Vec<String>,
+    dir: PathBuf,
+    _lock: File,
+}
+
+impl Memory {
+    pub fn open(dir: &Path, pinned: LogKey) -> Result<Self> {
+        let cannot_use = || format!("cannot use {}; choose another --state", dir.display());
+        fs::create_dir_all(dir).with_context(cannot_use)?;
+        let lock = File::create(dir.join("lock")).with_context(cannot_use)?;
+        lock.try_lock().ok().with_context(|| {
+            format!("another monitor is using {}; give each its own --state", dir.display())
+        })?;
+        let mut memory =
+            Self { last: None, pinned, handovers: Vec::new(), dir: dir.to_owned(), _lock: lock };
+        memory.handovers = memory
+            .read(HANDOVERS)?
+            .iter()
+            .flat_map(|text| text.lines())
+            .map(str::to_owned)
+            .collect();
+        let last = memory.read(CHECKPOINT)?.map(|note| memory.verify(&note)).transpose();
+        memory.last = last.with_context(|| {
+            format!(
+                "{} is not of this key's log; give each log its own --state",
+                dir.join(CHECKPOINT).display()
+            )
+        })?;
+        Ok(memory)
+    }
+
+    pub fn origin(&self) -> &str {
+        self.pinned.origin()
+    }
+
+    pub fn verify(&self, note: &str) -> Result<Signed, CheckpointError> {
+        let keys = self.pinned.with_successors(&self.handovers);
+        let by_successor =
+            |error| keys.iter().find_map(|key| Checkpoint::open(note, key).ok()).ok_or(error);
+        Ok(Signed {
+            checkpoint: Checkpoint::open(note, &self.pinned).or_else(by_successor)?,
+            note: note.to_owned(),
+        })
+    }
+
+    /// Takes only handovers that go on from those it has.
+    pub fn learn(&mut self, handovers: Vec<String>) -> Result<()> {
+        let (known, offered) =
+            (self.pinned.with_successors(&self.handovers), self.pinned.with_successors(&handovers));
+        if offered.len() > known.len() && offered.starts_with(&known) {
+            self.write(HANDOVERS, &handovers.join("\n"))?;
+            self.handovers = handovers;
+        }
+        Ok(())
+    }
+
+    pub fn advance(&mut self, signed: Signed) -> Result<()> {
+        if self.last.as_ref().is_none_or(|last| last.checkpoint != signed.checkpoint) {
+            self.write(CHECKPOINT, &signed.note)?;
+            self.last = Some(signed);
+        }
+        Ok(())
+    }
+
+    pub fn read(&self, name: &str) -> Result<Option<String>> {
+        let path = self.dir.join(name);
+        path.exists().then(|| files::read_checkpoint(&path)).transpose()
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> Result<()> {
+        Destination::open(&self.dir.join(name))?.put_line(text.trim_end())?;
+        Ok(if cfg!(unix) { File::open(&self.dir)?.sync_all() } else { Ok(()) }?)
+    }
+}

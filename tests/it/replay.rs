@@ -1,0 +1,138 @@
+//! A sequencer that holds the real key, and signs what it should not.
+
+use std::collections::HashMap;
+
+use procura_engine::Verdict;
+use procura_engine::state::{Kind, Owner, Record};
+use procura_ledger::export::{Details, Terms, Writer};
+use procura_ledger::{Checkpoint, Entry, Head, Secret, Tip};
+use serde_json::{Value, json};
+
+use crate::support::{Service, json_lines, replay, replayed, verify, with};
+
+/// The honest export's history, sequenced and signed anew with `lie` told in one entry.
+fn dishonest(service: &Service, export: &str, at: &Value, lie: impl Fn(&mut Record)) -> String {
+    let (lines, mut tip) =
+        (json_lines(export), Tip { head: Head::default(), chains: HashMap::new() });
+    let mut sealed = Vec::new();
+    for line in lines.iter().filter(|line| line["type"] == "entry") {
+        let entry: Entry = serde_json::from_value(line["entry"].clone()).unwrap();
+        let (mut record, turn) =
+            entry.to_record(serde_json::from_str(&line["details"].to_string()).unwrap()).unwrap();
+        if at["index"] == turn.index {
+            lie(&mut record);
+        }
+        for owner in [record.owner, Owner::System] {
+            tip.chains.entry(owner).or_default();
+        }
+        sealed.push(tip.append(record, turn.time, entry.id, Secret([7; 16])).unwrap());
+    }
+    let (signer, terms): (_, Terms) =
+        (service.log_signer(), serde_json::from_value(lines[0].clone()).unwrap());
+    let checkpoint = Checkpoint { size: tip.head.frontier.size(), root: tip.head.frontier.root() };
+    let (mut writer, mut text) = Writer::begin(terms, checkpoint, &signer, &Default::default());
+    for one in sealed {
+        text += &writer
+            .entry(
+                &one.leaf,
+                Details::Whole(serde_json::from_str(&one.details).unwrap(), one.secret),
+                None,
+            )
+            .unwrap();
+    }
+    text + &writer.manifest(&signer)
+}
+
+fn allow(record: &mut Record) {
+    assert_eq!(record.kind, Kind::Decision);
+    record.decision.as_mut().unwrap().1 = Verdict::Allow;
+    record.details.remove("reasons");
+}
+
+#[tokio::test]
+async fn replay_catches_every_lie_that_plain_verification_cannot() {
+    let service = Service::start();
+    let scope = json!({"allow": ["pay"], "ask": ["push"], "budgets": [{"action": "pay", "sum": "n", "max": 10}]});
+    let root = service.issue(&service.admin, "root", scope).await;
+    let child = service.issue(&root.secret, "child", json!({"allow": ["pay", "push"]})).await;
+    let (pay, push) =
+        (|n: u32| json!({"action": "pay", "args": {"n": n}}), json!({"action": "push"}));
+    let no_rule = service.check(&child, json!({"action": "wire"})).await;
+    let paid = service.check(&child, with(pay(6), "want_permit", true)).await;
+    let overspent = service.check(&child, pay(6)).await;
+    service.redeem(&child, &paid["permit"], pay(6)).await;
+    let redeemed_twice = service.redeem(&child, &paid["permit"], pay(6)).await;
+    let approval = service.ask(&child, push.clone()).await;
+    let unapproved = service.check(&child, with(push.clone(), "approval", &approval)).await;
+    service.answer(&service.admin, &approval, "approve").await.is(200);
+    service.check(&child, with(push.clone(), "approval", &approval)).await;
+    let used_twice = service.check(&child, with(push, "approval", &approval)).await;
+    service.revoke(&service.admin, &root).await.is(200);
+    let after_revocation = service.check(&child, pay(1)).await;
+    let (export, key) = (service.export(&service.admin, json!({})).await, service.log_key());
+    assert_eq!(
+        replayed(&key, &dishonest(&service, &export, &paid, |_| {})),
+        [10, 0, 0, 0],
+        "the control"
+    );
+
+    let charged = |record: &mut Record| {
+        allow(record);
+        record.marks.debits = Some(format!("{}/0=6", root.id));
+    };
+    type Lie<'a> = &'a dyn Fn(&mut Record);
+    let lies: [(&Value, Lie, &str); 8] = [
+        (&no_rule, &allow, "should be deny: the passport of `root` has no rule"),
+        (&overspent, &charged, "has 4 left"),
+        (&after_revocation, &allow, "had been revoked"),
+        (&paid, &|record| record.marks.debits = None, "it was charged ``"),
+        (&paid, &|record| record.decision.as_mut().unwrap().1 = Verdict::Deny, "should be allow"),
+        (&redeemed_twice, &allow, "the permit has been used"),
+        (&unapproved, &allow, "should be ask"),
+        (&used_twice, &allow, "its approval had been used"),
+    ];
+    for (at, lie, cause) in lies {
+        let forged = dishonest(&service, &export, at, lie);
+        verify(&key, &forged).unwrap();
+        let first = replay(&key, &forged).unwrap_err().replay.unwrap().mismatches.remove(0);
+        assert!(at["index"] == first.index && first.cause.contains(cause), "{first:?}");
+        std::fs::write(service.home.path().join("forged.jsonl"), forged).unwrap();
+    }
+    let ran = service.cli(&[
+        "audit",
+        "verify",
+        "forged.jsonl",
+        "--replay",
+        "--key",
+        service.file("log.pub").to_str().unwrap(),
+    ]);
+    assert!(ran.exits(1).contains("9 matched, 1 mismatched"), "{ran:?}");
+}
+
+#[tokio::test]
+async fn what_cannot_be_replayed_is_counted_and_fails_nothing() {
+    let service = Service::start();
+    let ada = service.principal("ada", &[]).await;
+    let passport = service.issue(&ada.secret, "a", json!({"allow": ["*"]})).await;
+    for args in [json!({}), json!({"password": "hunter22"}), json!({"note": passport.secret})] {
+        service.check(&passport, json!({"action": "a", "args": args, "context": ada.secret})).await;
+    }
+    let erased = service.check(&passport, json!({"action": "a"})).await["index"].clone();
+    service
+        .call("POST /v1/erasures", &service.admin, json!({"index": erased, "reason": "r"}))
+        .await
+        .is(201);
+    for (terms, counts) in [
+        (json!({"human": "ada"}), [1, 1, 1, 1]),
+        (json!({"with_credentials": true}), [2, 1, 0, 1]),
+        (json!({"withhold": ["args"]}), [0, 1, 3, 0]),
+        (json!({"withhold": ["scope"], "with_credentials": true}), [0, 1, 2, 1]),
+        (json!({"action": "a"}), [0, 0, 0, 4]),
+    ] {
+        assert_eq!(
+            replayed(&service.log_key(), &service.export(&service.admin, terms.clone()).await),
+            counts,
+            "{terms}"
+        );
+    }
+}
