@@ -56,3 +56,9 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: Something keeps calling with a credential that the service does not know.
+      - alert: ProcuraWitnessFailing
+        expr: procura_witness_failing == 1
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.witness }} does not cosign. It is out of reach or has seen another history; the log says which."
