@@ -1,0 +1,65 @@
+"""Check, approve and record what AI agents do, with a Procura service."""
+
+from ._async_client import AsyncClient
+from ._client import Client
+from ._digest import digest
+from ._errors import (
+    ApprovalPending,
+    ConfigurationError,
+    Denied,
+    InvalidReceipt,
+    NotAllowed,
+    Problem,
+    ProcuraError,
+    UnexpectedAnswer,
+    Unreachable,
+)
+from ._receipts import LogKey
+from ._types import (
+    Approval,
+    ApprovalAnswer,
+    Budget,
+    ChainLink,
+    Decision,
+    Entry,
+    IssuedPassport,
+    LogKeys,
+    OpenApproval,
+    Passport,
+    PassportWarning,
+    Reason,
+    RecordedEntry,
+    RecordedOutcome,
+    Revocation,
+)
+
+__all__ = [
+    "Approval",
+    "ApprovalAnswer",
+    "ApprovalPending",
+    "AsyncClient",
+    "Budget",
+    "ChainLink",
+    "Client",
+    "ConfigurationError",
+    "Decision",
+    "Denied",
+    "Entry",
+    "InvalidReceipt",
+    "IssuedPassport",
+    "LogKey",
+    "LogKeys",
+    "NotAllowed",
+    "OpenApproval",
+    "Passport",
+    "PassportWarning",
+    "Problem",
+    "ProcuraError",
+    "Reason",
+    "RecordedEntry",
+    "RecordedOutcome",
+    "Revocation",
+    "UnexpectedAnswer",
+    "Unreachable",
+    "digest",
+]

@@ -1,0 +1,283 @@
+"""One function for each route. Both clients take their methods and signatures from here."""
+
+import math
+import re
+import time
+from collections.abc import Mapping
+from datetime import datetime
+from functools import partial
+from os import PathLike
+from typing import Any, Literal
+from uuid import UUID
+
+from ._calls import Call, Flow, Listing
+from ._parse import parse
+from ._types import (
+    Approval,
+    Decision,
+    IssuedPassport,
+    LogKeys,
+    Passport,
+    RecordedEntry,
+    RecordedOutcome,
+    Revocation,
+)
+
+# The longest that the service holds a request open, in seconds.
+_MAX_WAIT = 60
+
+
+def authorize(
+    action: str,
+    args: Mapping[str, object] | None = None,
+    *,
+    cwd: str | PathLike[str] | None = None,
+    home: str | PathLike[str] | None = None,
+    resolved: Mapping[str, str] | None = None,
+    state: Mapping[str, str] | None = None,
+    context: object = None,
+    passport: str | None = None,
+    approval: str | None = None,
+    want_permit: bool = False,
+    observe: bool = False,
+    idempotency_key: str | None = None,
+) -> Flow[Decision]:
+    """Check an action. Go ahead only if the decision's `is_allowed`.
+
+    `approval` is the id from an earlier `ask`, and `passport` a token that a `service` was
+    shown. With an `idempotency_key`, a retry within five minutes is charged once.
+    """
+    body = {
+        "action": action,
+        "args": args,
+        "cwd": cwd,
+        "home": home,
+        "resolved": resolved,
+        "state": state,
+        "context": context,
+        "passport": passport,
+        "approval": approval,
+        "want_permit": want_permit,
+        "observe": observe,
+    }
+    read = partial(_decision, observe=observe, want_permit=want_permit)
+    return Call(read, "/v1/authorize", body, idempotency_key=_key(idempotency_key)).flow()
+
+
+def redeem(
+    permit: str,
+    action: str,
+    args: Mapping[str, object] | None = None,
+    *,
+    cwd: str | PathLike[str] | None = None,
+    home: str | PathLike[str] | None = None,
+    resolved: Mapping[str, str] | None = None,
+    state: Mapping[str, str] | None = None,
+    context: object = None,
+    passport: str | None = None,
+) -> Flow[Decision]:
+    """Redeem a permit just before acting. Observe the request anew, or no change can show."""
+    body = {
+        "permit": permit,
+        "action": action,
+        "args": args,
+        "cwd": cwd,
+        "home": home,
+        "resolved": resolved,
+        "state": state,
+        "context": context,
+        "passport": passport,
+    }
+    return Call(_decision, "/v1/permits/redeem", body).flow()
+
+
+def report_outcome(
+    index: int,
+    status: Literal["ok", "error"],
+    *,
+    inputs: Mapping[str, str] | None = None,
+    outputs: Mapping[str, str] | None = None,
+) -> Flow[RecordedOutcome]:
+    """Report, once, what came of the allow at `index`. Artifacts map a name to its digest."""
+    body = {
+        "index": index,
+        "status": status,
+        "inputs": _artifacts(inputs),
+        "outputs": _artifacts(outputs),
+    }
+    return Call(partial(parse, RecordedOutcome), "/v1/outcomes", body).flow()
+
+
+def approvals(
+    *,
+    status: str | None = None,
+    answerable: bool = False,
+    wait: float = 0,
+    page_size: int | None = None,
+) -> Listing[Approval]:
+    """The approvals that the caller may see, oldest first.
+
+    `answerable` keeps those that wait for the caller. If none matches, the service waits for
+    one for `wait` seconds, 60 at most.
+    """
+    held = _held(seconds(wait))
+    query = {"status": status, "answerable": answerable or None, "wait": held, "limit": page_size}
+    return Listing(Approval, "/v1/approvals", query, held)
+
+
+def wait_for_approval(id: str, *, wait: float) -> Flow[Approval]:
+    """The approval once it is no longer pending, or as it stands after `wait` seconds."""
+    path, deadline, delay = f"/v1/approvals/{_id(id)}", time.monotonic() + seconds(wait), 0.0
+    while True:
+        held = _held(deadline - time.monotonic())
+        call = Call(partial(parse, Approval), path, query={"wait": held}, held=held, delay=delay)
+        found = yield from call.flow()
+        if found.status != "pending" or time.monotonic() >= deadline:
+            return found
+        # A service that is shutting down answers at once, and must not be asked in a tight loop.
+        delay = 0.2
+
+
+def approve(id: str, *, reason: str | None = None) -> Flow[Approval]:
+    """Say yes to an approval. It stays pending if someone else must agree too."""
+    path = f"/v1/approvals/{_id(id)}/approve"
+    return Call(partial(parse, Approval), path, {"reason": reason}).flow()
+
+
+def reject(id: str, *, reason: str | None = None) -> Flow[Approval]:
+    """Say no to an approval. The agent is told the reason."""
+    path = f"/v1/approvals/{_id(id)}/reject"
+    return Call(partial(parse, Approval), path, {"reason": reason}).flow()
+
+
+def issue_passport(
+    agent: str,
+    *,
+    scope: Mapping[str, object] | None = None,
+    preset: str | None = None,
+    workspace: str | PathLike[str] | None = None,
+    ttl_seconds: int | None = None,
+    max_depth: int | None = None,
+    purpose: str | None = None,
+    on_behalf_of: str | None = None,
+    intersect: bool = False,
+    idempotency_key: str | None = None,
+) -> Flow[IssuedPassport]:
+    """Issue a root passport under an API key, and delegate under a passport.
+
+    Give a `scope`, or a `preset` with its `workspace`.
+    """
+    body = {
+        "agent": agent,
+        "scope": scope,
+        "preset": preset,
+        "workspace": workspace,
+        "ttl_seconds": ttl_seconds,
+        "max_depth": max_depth,
+        "purpose": purpose,
+        "on_behalf_of": on_behalf_of,
+        "intersect": intersect,
+    }
+    read = partial(parse, IssuedPassport)
+    return Call(read, "/v1/passports", body, idempotency_key=_key(idempotency_key)).flow()
+
+
+def passport(id: str) -> Flow[Passport]:
+    """A passport with its scope, its chain, and what is left of its budgets."""
+    return Call(partial(parse, Passport), f"/v1/passports/{_id(id)}").flow()
+
+
+def revoke_passport(id: str, *, reason: str | None = None) -> Flow[Revocation]:
+    """Revoke a passport and all its descendants. Repeating it changes nothing."""
+    path = f"/v1/passports/{_id(id)}/revoke"
+    return Call(partial(parse, Revocation), path, {"reason": reason}).flow()
+
+
+def entries(
+    *,
+    human: str | None = None,
+    agent: str | None = None,
+    passport: str | None = None,
+    descendants: bool = False,
+    resource: str | None = None,
+    kind: str | None = None,
+    action: str | None = None,
+    decision: str | None = None,
+    from_: datetime | None = None,
+    to: datetime | None = None,
+    order: Literal["oldest", "newest"] = "oldest",
+    page_size: int | None = None,
+) -> Listing[RecordedEntry]:
+    """The entries that match and that the caller may read, fetched a page at a time.
+
+    `from_` is included and `to` is not. Both need a time zone.
+    """
+    query = {
+        "human": human,
+        "agent": agent,
+        "passport": passport,
+        "descendants": descendants or None,
+        "resource": resource,
+        "kind": kind,
+        "action": action,
+        "decision": decision,
+        "from": _instant(from_),
+        "to": _instant(to),
+        "order": order,
+        "limit": page_size,
+    }
+    return Listing(RecordedEntry, "/v1/entries", query)
+
+
+def entry(index: int) -> Flow[RecordedEntry]:
+    """One entry, with its details and its receipt."""
+    return Call(partial(parse, RecordedEntry), f"/v1/entries/{index:d}").flow()
+
+
+def log_keys() -> Flow[LogKeys]:
+    """The rotations of the log's key, for `LogKey.with_successors`."""
+    return Call(partial(parse, LogKeys), "/log/keys").flow()
+
+
+def seconds(wait: float) -> float:
+    if not wait >= 0:
+        raise ValueError("`wait` must be a number of seconds, 0 or more")
+    return wait
+
+
+def _decision(answer: Any, *, observe: bool = False, want_permit: bool = False) -> Decision:
+    decision = parse(Decision, answer)
+    # An observed allow charges no budget, so it must not pass for a real one.
+    if not (decision.enforced or observe):
+        raise ValueError("the decision is not enforced")
+    if decision.is_allowed and decision.enforced and want_permit and decision.permit is None:
+        raise ValueError("the permit is missing")
+    return decision
+
+
+def _held(wait: float) -> int:
+    return math.ceil(min(max(wait, 0), _MAX_WAIT))
+
+
+def _id(text: str) -> UUID:
+    """An id goes into a path, where `../` would name another route."""
+    try:
+        return UUID(str(text))
+    except ValueError:
+        raise ValueError("the id of a passport or an approval is a UUID") from None
+
+
+def _key(text: str | None) -> str | None:
+    if text is not None and not (re.fullmatch("[ -~]{1,255}", text) and text == text.strip()):
+        raise ValueError("an idempotency key is 1 to 255 ASCII characters, such as a UUID")
+    return text
+
+
+def _instant(when: datetime | None) -> str | None:
+    if when is not None and when.utcoffset() is None:
+        raise ValueError("a time needs a time zone, as in `datetime.now(UTC)`")
+    return None if when is None else when.isoformat()
+
+
+def _artifacts(digests: Mapping[str, str] | None) -> list[dict[str, str]]:
+    return [{"name": name, "sha256": digest} for name, digest in (digests or {}).items()]

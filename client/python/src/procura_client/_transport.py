@@ -1,0 +1,94 @@
+"""Running a flow over HTTP, with and without an event loop."""
+
+import asyncio
+import time
+from contextlib import closing
+from typing import Any, TypeVar, cast
+
+import httpx
+
+from ._calls import Call, Flow
+from ._endpoint import Endpoint
+from ._errors import Unreachable
+
+T = TypeVar("T")
+
+
+class Transport:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._http = httpx.Client(**_options(endpoint))
+
+    def run(self, flow: Flow[T]) -> T:
+        answer = None
+        while True:
+            try:
+                call = flow.send(answer)
+            except StopIteration as end:
+                return cast(T, end.value)
+            answer = self._send(call)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _send(self, call: Call[T]) -> T:
+        request, body = call.request(self._endpoint), bytearray()
+        if call.delay:
+            time.sleep(call.delay)
+        deadline = time.monotonic() + self._endpoint.timeout + call.held
+        try:
+            with closing(self._http.send(request, stream=True)) as response:
+                # httpx times each read alone, so a trickle would never time out.
+                for chunk in response.iter_bytes():
+                    body += chunk
+                    if time.monotonic() > deadline:
+                        raise TimeoutError
+        except (httpx.HTTPError, OSError) as error:
+            raise _unreachable(self._endpoint, error) from None
+        return call.answer(self._endpoint, response, bytes(body))
+
+
+class AsyncTransport:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._http = httpx.AsyncClient(**_options(endpoint))
+
+    async def run(self, flow: Flow[T]) -> T:
+        answer = None
+        while True:
+            try:
+                call = flow.send(answer)
+            except StopIteration as end:
+                return cast(T, end.value)
+            answer = await self._send(call)
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def _send(self, call: Call[T]) -> T:
+        request = call.request(self._endpoint)
+        if call.delay:
+            await asyncio.sleep(call.delay)
+        try:
+            async with asyncio.timeout(self._endpoint.timeout + call.held):
+                response = await self._http.send(request)
+        except (httpx.HTTPError, OSError) as error:
+            raise _unreachable(self._endpoint, error) from None
+        return call.answer(self._endpoint, response, response.content)
+
+
+def _options(endpoint: Endpoint) -> dict[str, Any]:
+    return {
+        "verify": endpoint.tls,
+        # A redirect, or a proxy for this machine, would take the credential elsewhere.
+        "follow_redirects": False,
+        "trust_env": not endpoint.is_local,
+        # Waits for approval hold their connections, and must not leave checks without one.
+        "limits": httpx.Limits(max_connections=None, max_keepalive_connections=20),
+    }
+
+
+def _unreachable(endpoint: Endpoint, error: Exception) -> Unreachable:
+    is_late = isinstance(error, TimeoutError | httpx.TimeoutException)
+    cause = "timed out" if is_late else str(error) or type(error).__name__
+    return Unreachable(f"no answer from {endpoint.url}: {cause}; is `procura serve` running there?")

@@ -1,0 +1,225 @@
+"""What the service answers. Words such as a status are strings, since later versions add some."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, NoReturn
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reason:
+    """Why an action was not allowed. `code` is stable, and `message` says what would help."""
+
+    code: str
+    message: str
+    link: str | None = None
+    rule: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenApproval:
+    """The approval that an `ask` waits for. It is `approved` if it only remains to present it."""
+
+    id: str
+    status: str
+    url: str
+    expires_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """The answer to a check: `allow`, `deny` or `ask`. Go ahead only if `is_allowed`."""
+
+    decision: str
+    reasons: tuple[Reason, ...]
+    index: int
+    receipt: str = field(repr=False)
+    approval: OpenApproval | None = None
+    permit: str | None = field(default=None, repr=False)
+    enforced: bool = True
+    repeat: bool = False
+
+    @property
+    def is_allowed(self) -> bool:
+        return self.decision == "allow"
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a Decision is neither true nor false; test its `is_allowed`")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApprovalAnswer:
+    """What one principal said to an approval."""
+
+    by: str
+    approved: bool
+    index: int
+    reason: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approval:
+    """A question to humans: `pending`, `approved`, `rejected`, `expired` or `used`.
+
+    `index` and `receipt` are there only in the reply to a first answer.
+    """
+
+    id: str
+    status: str
+    url: str
+    human: str
+    human_name: str
+    passport: str
+    agent: str
+    chain: tuple[str, ...]
+    action: str
+    args: Mapping[str, Any]
+    cwd: str | None = None
+    home: str | None = None
+    resolved: Mapping[str, str] = field(default_factory=dict)
+    state: Mapping[str, str] = field(default_factory=dict)
+    context: Any = None
+    redacted: bool = False
+    reasons: tuple[Reason, ...]
+    waiting_for: tuple[str, ...]
+    answers: tuple[ApprovalAnswer, ...]
+    opened_by: int
+    created_at: datetime
+    expires_at: datetime
+    index: int | None = None
+    receipt: str | None = field(default=None, repr=False)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("an Approval is neither true nor false; present its `id` to `authorize`")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedOutcome:
+    """The entry that records an outcome."""
+
+    index: int
+    receipt: str = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PassportWarning:
+    """Something about a new passport that its issuer may not expect."""
+
+    code: str
+    message: str
+    link: str | None = None
+    rule: str | None = None
+    example: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class IssuedPassport:
+    """A new passport. `token` is the agent's credential, and the service does not keep it."""
+
+    id: str
+    token: str = field(repr=False)
+    agent: str
+    human: str
+    parent: str | None = None
+    expires_at: datetime
+    max_depth: int
+    warnings: tuple[PassportWarning, ...]
+    index: int
+    receipt: str = field(repr=False)
+    repeat: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChainLink:
+    """One passport of a chain."""
+
+    id: str
+    agent: str
+    scope: Mapping[str, Any]
+    expires_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """A budget as it stands."""
+
+    link: str
+    action: str
+    sum: str | None = None
+    per: str
+    max: Decimal
+    left: Decimal
+    refills_at: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Passport:
+    """A passport as the service knows it: `active`, `suspended`, `expired` or `revoked`."""
+
+    id: str
+    status: str
+    agent: str
+    human: str
+    parent: str | None = None
+    purpose: str | None = None
+    max_depth: int
+    issued_at: datetime
+    expires_at: datetime
+    revoked_at: datetime | None = None
+    scope: Mapping[str, Any] | None = None
+    chain: tuple[ChainLink, ...] = ()
+    budgets: tuple[Budget, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Revocation:
+    """What came of revoking a passport. It has no `index` or `receipt` if it was a repeat."""
+
+    id: str
+    status: str
+    descendants: int
+    index: int | None = None
+    receipt: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """One event in the ledger. `details` is only the hash of its names, paths and arguments."""
+
+    v: int
+    index: int
+    id: str
+    time: datetime
+    kind: str
+    human: str
+    seq: int
+    prev: str
+    details: str
+    passport: str | None = None
+    action: str | None = None
+    decision: str | None = None
+    lang: int | None = None
+    mode: str | None = None
+    follows: int | None = None
+    approval: str | None = None
+    debits: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedEntry:
+    """An entry with its details. Lists leave out the `receipt`."""
+
+    entry: Entry
+    details: Mapping[str, Any]
+    masked: tuple[str, ...] = ()
+    erased_by: int | None = None
+    receipt: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogKeys:
+    """The rotations of the log's key. Believe `key` only if they lead to it from one you hold."""
+
+    key: str
+    handovers: tuple[str, ...]
