@@ -205,11 +205,12 @@ def test_a_failed_report_hides_nothing(connect, guard, own_service, caplog, fail
 
 
 @pytest.mark.parametrize(
-    "path", ["out", "dir/key", "dir/new", "~/out", "dir/../secret/key", "dir/../out", ["a", "out"]]
+    "path", ["out", "dir/key", "dir/new", "~/out", "dir/../secret/key", "in/../out", ["a", "out"]]
 )
 def test_a_symbolic_link_does_not_lead_out(human, sdk, tmp_path, monkeypatch, path):
     work, secret = tmp_path.resolve() / "work", tmp_path.resolve() / "secret"
-    work.mkdir()
+    (work / "a/b").mkdir(parents=True)
+    (work / "in").symlink_to(work / "a/b")
     secret.mkdir()
     (work / "dir").symlink_to(secret)
     (work / "out").symlink_to(secret / "key")
