@@ -10,8 +10,8 @@ import hashlib
 import json
 import re
 import sys
-from dataclasses import dataclass
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path

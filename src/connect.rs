@@ -96,7 +96,15 @@ impl Connection {
 
     /// An agent's environment names a passport, and must never fall back on its human's key.
     pub fn as_principal_from(&self) -> Result<(Client, KeySource)> {
-        let url = self.url()?;
+        self.key_for(self.url()?)
+    }
+
+    /// For a service that was chosen earlier.
+    pub fn as_principal_at(&self, url: &str) -> Result<Client> {
+        self.key_for(url.to_owned()).map(|(client, _)| client)
+    }
+
+    fn key_for(&self, url: String) -> Result<(Client, KeySource)> {
         if let Some(key) = variable("PROCURA_KEY")? {
             return Ok((Client::new(&url, &key)?, KeySource::Environment));
         }
@@ -112,8 +120,7 @@ impl Connection {
     }
 
     pub fn as_agent(&self, flag: &PassportFlag) -> Result<Client> {
-        let token = flag.token()?.context("this needs a passport; give --passport-file, or set PROCURA_PASSPORT or PROCURA_PASSPORT_FILE")?;
-        Ok(Client::new(&self.url()?, &token)?)
+        Ok(Client::new(&self.url()?, &flag.required()?)?)
     }
 
     /// For commands open to both. Also returns the passport at hand, whichever is used.
@@ -128,7 +135,15 @@ impl Connection {
 }
 
 impl PassportFlag {
-    fn token(&self) -> Result<Option<String>> {
+    pub fn required(&self) -> Result<String> {
+        self.token()?.context("this needs a passport; give --passport-file, or set PROCURA_PASSPORT or PROCURA_PASSPORT_FILE")
+    }
+
+    pub fn is_on_standard_input(&self) -> bool {
+        self.passport_file.as_deref().is_some_and(files::is_standard_stream)
+    }
+
+    pub fn token(&self) -> Result<Option<String>> {
         let read = |path: &Path| {
             let token = files::read_text(path)?.trim().to_owned();
             ensure!(!token.is_empty(), "{} is empty; issue a passport into it", path.display());
@@ -155,7 +170,7 @@ impl PassportFlag {
 
 impl SavedLogin {
     pub fn path() -> Result<PathBuf> {
-        Ok(directories()?.config_dir().join("login.json"))
+        Ok(config_dir()?.join("login.json"))
     }
 
     pub fn save(&self) -> Result<()> {
@@ -201,6 +216,10 @@ fn variable(name: &str) -> Result<Option<String>> {
         Err(env::VarError::NotPresent) => Ok(None),
         _ => bail!("{name} is set but empty or not text; give it a value, or unset it"),
     }
+}
+
+pub fn config_dir() -> Result<PathBuf> {
+    Ok(directories()?.config_dir().to_owned())
 }
 
 fn directories() -> Result<ProjectDirs> {

@@ -5,6 +5,7 @@ mod connect;
 mod files;
 mod output;
 mod progress;
+mod review;
 mod signal;
 mod values;
 
@@ -13,8 +14,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::commands::{
-    admin, approval, audit, check, completions, demo, login, outcome, passport, policy, principal,
-    scope, serve,
+    admin, approval, audit, check, completions, demo, hook, login, mcp, outcome, passport, policy,
+    principal, scope, serve,
 };
 use self::connect::Connection;
 use self::output::{Exit, Output};
@@ -28,6 +29,7 @@ use self::output::{Exit, Output};
 Examples:
   procura demo
   procura serve
+  procura hook install
   procura passport issue --agent reader --allow 'fs.read(/srv/shop/**)' --output reader.passport
   procura check --passport-file reader.passport fs.read path=/srv/shop/README.md
 
@@ -54,6 +56,11 @@ enum Command {
     Passport(passport::Command),
     Check(check::Check),
     #[command(subcommand)]
+    Hook(hook::Command),
+    Doctor(hook::doctor::Doctor),
+    #[command(subcommand)]
+    Mcp(mcp::Command),
+    #[command(subcommand)]
     Approval(approval::Command),
     Outcome(outcome::Outcome),
     #[command(subcommand)]
@@ -74,15 +81,20 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let output = Output::new(cli.json);
     // Threads cost more to start than most commands take to run.
-    let mut runtime = match cli.command {
-        Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
-        _ => tokio::runtime::Builder::new_current_thread(),
+    let is_service = matches!(cli.command, Command::Serve(_));
+    let mut runtime = if is_service {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
     };
-    let result = runtime
-        .enable_all()
-        .build()
-        .map_err(Into::into)
-        .and_then(|runtime| runtime.block_on(run(cli, output)));
+    let result = runtime.enable_all().build().map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(run(cli, output));
+        if !is_service {
+            // A read of standard input cannot be cancelled, and would hold the exit up.
+            runtime.shutdown_background();
+        }
+        result
+    });
     result.unwrap_or_else(|error| output.error(&error)).into()
 }
 
@@ -92,6 +104,9 @@ async fn run(Cli { command, connection, .. }: Cli, output: Output) -> anyhow::Re
         Command::Check(command) => command.run(&connection, output).await,
         Command::Audit(command) => command.run(&connection, output).await,
         Command::Admin(command) => command.run(&connection, output).await,
+        Command::Hook(command) => command.run(connection, output).await,
+        Command::Doctor(command) => command.run(&connection, output).await,
+        Command::Mcp(command) => command.run(&connection, output).await.map(done),
         Command::Scope(command) => command.run(output),
         Command::Serve(command) => command.run(&connection, output).await.map(done),
         Command::Demo(command) => command.run(output).await.map(done),

@@ -11,6 +11,7 @@ mod passports;
 mod policy;
 mod principals;
 mod problem;
+mod prospects;
 
 pub use approvals::{
     AnswerRequest, Approval, ApprovalAnswer, ApprovalQuery, MAX_WAIT, OpenApproval, WaitQuery,
@@ -31,6 +32,7 @@ pub use passports::{
 pub use policy::{Policy, PolicyUpdate};
 pub use principals::{NewPrincipal, Principal, PrincipalPatch};
 pub use problem::Problem;
+pub use prospects::{Prospect, ProspectQuery, Prospects};
 
 use serde::{Deserialize, Deserializer};
 

@@ -34,7 +34,7 @@ pub use procura_api::{
     ConsistencyProof, Decision, EntryQuery, Explanation, ExportFormat, ExportRequest, Grouping,
     IssuedPassport, Lineage, LineageStep, LogKeys, NewPassport, NewPrincipal, OpenApproval, Order,
     Outcome, OutcomeStatus, Page, PageQuery, Passport, PassportQuery, PassportStatus, PastAnswer,
-    PastLink, Policy, Principal, PrincipalPatch, Problem, RecordedEntry, RecordedErasure,
+    PastLink, Policy, Principal, PrincipalPatch, Problem, Prospect, RecordedEntry, RecordedErasure,
     RecordedOutcome, Revocation, StreamQuery, SummaryQuery, Tally, Warning,
 };
 pub use procura_engine::json::{Json, JsonError, Number};

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use procura_api::{
-    AnswerRequest, ErasureRequest, MAX_WAIT, PolicyUpdate, RedeemRequest, RevokeRequest, WaitQuery,
+    AnswerRequest, ErasureRequest, MAX_PAGE, MAX_WAIT, PolicyUpdate, ProspectQuery, Prospects,
+    RedeemRequest, RevokeRequest, WaitQuery,
 };
 use reqwest::Method;
 use uuid::Uuid;
@@ -12,8 +13,8 @@ use crate::{
     Approval, ApprovalQuery, ApprovalStatus, AuthorizeRequest, Client, ConsistencyProof, Decision,
     EntryQuery, Error, Explanation, IssuedPassport, Json, Lineage, LogKeys, NewPassport,
     NewPrincipal, Outcome, Page, PageQuery, Passport, PassportQuery, Policy, Principal,
-    PrincipalPatch, RecordedEntry, RecordedErasure, RecordedOutcome, Revocation, SummaryQuery,
-    Tally,
+    PrincipalPatch, Prospect, RecordedEntry, RecordedErasure, RecordedOutcome, Revocation,
+    SummaryQuery, Tally,
 };
 
 impl Client {
@@ -40,6 +41,18 @@ impl Client {
     ) -> Result<Decision, Error> {
         let body = RedeemRequest::new(permit.to_owned(), request.clone());
         self.json(self.request(Method::POST, &["v1", "permits", "redeem"]).json(&body)).await
+    }
+
+    /// For each action, false if this passport would be denied it whatever its arguments. It allows nothing.
+    pub async fn prospects(&self, actions: &[Prospect]) -> Result<Vec<bool>, Error> {
+        let mut all = Vec::new();
+        for items in actions.chunks(MAX_PAGE as usize) {
+            let request = self
+                .request(Method::POST, &["v1", "prospects"])
+                .json(&ProspectQuery { items: items.to_vec() });
+            all.extend(self.json::<Prospects>(request).await?.possible);
+        }
+        Ok(all)
     }
 
     /// Reports what came of an allow. Each has one outcome.

@@ -88,6 +88,16 @@ impl Effects {
                     weight: u64::from(n == 0),
                     ..whole(location.into(), Need::Grant)
                 })
+                .chain(
+                    path.strip_suffix("**")
+                        .filter(|above| above.ends_with('/'))
+                        .into_iter()
+                        .flat_map(locate)
+                        .filter(|directory| directory.known().is_some())
+                        .map(|directory| {
+                            whole(Target::File(directory, Reach::Contents), Need::NoRestriction)
+                        }),
+                )
                 .collect(),
             (Some(BuiltIn::Read | BuiltIn::Write), Some(paths)) => {
                 let mut targets = paths.strings().into_iter().flat_map(locate).map(Target::from);

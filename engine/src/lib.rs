@@ -30,7 +30,7 @@ pub use action::{Action, ActionError};
 pub use amount::Amount;
 pub use decision::{Answerers, Judgement, Reason, ReasonCode, Verdict};
 pub use effect::paths_named;
-pub use judge::{EffectVerdict, Link, LinkName, explain, judge};
+pub use judge::{EffectVerdict, Link, LinkName, could_pass, explain, judge};
 pub use passport::{Chain, Passport, Terms, TermsError};
 pub use preset::{Preset, PresetError};
 pub use principal::{Name, NameError, Principal, Role};

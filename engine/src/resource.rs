@@ -19,7 +19,8 @@ pub struct Resources(BTreeSet<i64>);
 impl Resources {
     /// What to look up for a path, a URL, a host, or an artifact's name or digest.
     pub fn sought(text: &str) -> Self {
-        let host = host_of(text).or_else(|| Some(host_name(text)?.to_string()));
+        let host = host_of(text)
+            .or_else(|| host_of(&format!("https://{text}")).filter(|_| !text.contains('/')));
         let spellings = [Some(text.to_owned()), folded(text), host, digest_of(text)];
         Self(spellings.into_iter().flatten().map(|text| key(&text)).chain([ANY]).collect())
     }

@@ -22,6 +22,8 @@ static IN_TEXT: LazyLock<Option<Regex>> = LazyLock::new(|| {
         r"://(?u:[^\s/:@])*:((?u:[^\s/@$])(?u:[^\s/@])*)@".to_owned(),
         r"(?i:\b(?:bearer|authorization: *(?:basic|token))) +([\w.~+/=-]{8,})".to_owned(),
         r#"(?:\s-u *|--user[ =])["']?[\w.@-]+:((?u:[^\s"'$\d])(?u:[^\s"']){3,})"#.to_owned(),
+        format!(r#"(?i:{NAME})=["']((?u:[^"'$<(\[\n])(?u:[^"'\n]){{5,}})["']"#),
+        r#"\b(?:sshpass +-p *|mysql(?:dump)?(?: (?u:[^\n|;&])*?)? -p)["']?((?u:[^\s"'$])(?u:[^\s"']){3,})"#.to_owned(),
         format!(r#"(?i:{NAME}["']?(?:=|: ?["']| = ["'])|--[\w-]*(?:password|secret|token|api-key) +|x-[\w-]*{NAME}: +)["']?((?u:[^\s"'&;$<(\[])(?u:[^\s"'&;]){{5,}})"#),
     ];
     Regex::new(&format!("(?-u){}", patterns.join("|"))).ok()
@@ -101,6 +103,9 @@ mod tests {
             ("curl -u ada:_ x", "hunter2"),
             ("DB_PASSWORD='_' make", "hunter2"),
             ("mysql --password _ shop", "hunter2"),
+            ("mysql -u ada -p_ shop", "hunter2"),
+            ("sshpass -p _ ssh a", "hunter2"),
+            ("PASSWORD=\"_\" make", "two secret words"),
             ("https://a.example/?access_token=_&page=2", "abcdef123456"),
             (r#"{"client_secret": "_"}"#, "abcdef123456"),
             ("-----BEGIN OPENSSH PRIVATE KEY-----_-----END", "\nabc\n"),

@@ -1,6 +1,7 @@
 //! Files that users write and read.
 
 mod destination;
+pub mod json_text;
 mod scope;
 
 use std::fs::File;
@@ -11,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 pub use self::destination::Destination;
-pub use self::scope::read_scope;
+pub use self::scope::{parse as parse_scope, read_scope};
 
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 
@@ -42,6 +43,15 @@ pub fn read_text(path: &Path) -> Result<String> {
     );
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     text.with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))
+}
+
+/// Replaces a file of the user's, whole or not at all, keeping its permissions and any link to it.
+pub fn rewrite(path: &Path, bytes: &[u8]) -> Result<()> {
+    let permissions = std::fs::metadata(path).map(|facts| facts.permissions());
+    let mut file = Destination::open(path)?;
+    file.write(bytes)?;
+    file.finish()?;
+    Ok(permissions.map_or(Ok(()), |permissions| std::fs::set_permissions(path, permissions))?)
 }
 
 /// A signed note, as it was before any editor saved it.

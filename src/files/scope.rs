@@ -13,7 +13,7 @@ pub fn read_scope(path: &Path) -> Result<Json> {
 }
 
 /// The text tells the formats apart, so a pipe or a misnamed file reads the same.
-fn parse(text: &str) -> Result<Json> {
+pub fn parse(text: &str) -> Result<Json> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     ensure!(
         !text.trim().is_empty(),

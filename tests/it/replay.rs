@@ -110,6 +110,74 @@ async fn replay_catches_every_lie_that_plain_verification_cannot() {
 }
 
 #[tokio::test]
+async fn replay_catches_an_author_without_the_role_and_what_hidden_details_would_cover() {
+    let service = Service::start();
+    let (ada, bob) = (service.principal("ada", &[]).await, service.principal("bob", &[]).await);
+    service.set_policy(json!({"allow": ["pay"], "ask": ["push"]})).await;
+    let scope = json!({"allow": ["pay", "push"], "budgets": [{"action": "pay", "max": 1}]});
+    let passport = service.issue(&ada.secret, "a", scope).await;
+    let approval = service.ask(&passport, json!({"action": "push"})).await;
+    let answer = service.answer(&service.admin, &approval, "approve").await.is(200);
+    let pay = json!({"action": "pay", "args": {"n": 1}});
+    service.check(&passport, pay.clone()).await;
+    let overspent = service.check(&passport, pay).await;
+    let (export, key) = (service.export(&service.admin, json!({})).await, service.log_key());
+
+    let by = |id: &str| {
+        let id = id.to_owned();
+        move |record: &mut Record| drop(record.details.insert("by".to_owned(), id.as_str().into()))
+    };
+    let unreadable = |record: &mut Record| {
+        allow(record);
+        record.marks.debits = Some(format!("{}/0=1", passport.id));
+        record.details.insert("redacted".to_owned(), true.into());
+        record.details.insert("cwd".to_owned(), "[redacted 00000000]".into());
+    };
+    for (at, forged) in [
+        (&answer, dishonest(&service, &export, &answer, by(&bob.id))),
+        (&answer, dishonest(&service, &export, &answer, by(&passport.id))),
+        (&overspent, dishonest(&service, &export, &overspent, unreadable)),
+    ] {
+        assert_eq!(
+            at["index"],
+            replay(&key, &forged).unwrap_err().replay.unwrap().mismatches[0].index
+        );
+    }
+}
+
+#[tokio::test]
+async fn erasing_a_question_keeps_its_answer_and_erasing_an_answer_leaves_no_copy() {
+    let service = Service::start();
+    let passport = service.issue(&service.admin, "a", json!({"ask": ["push"]})).await;
+    let push = json!({"action": "push"});
+    let erase = async |index: &Value| {
+        service
+            .call("POST /v1/erasures", &service.admin, json!({"index": index, "reason": "r"}))
+            .await
+            .is(201)
+    };
+    let id = service.ask(&passport, push.clone()).await;
+    let rejected = service
+        .call(
+            &format!("POST /v1/approvals/{id}/reject"),
+            &service.admin,
+            json!({"reason": "tangerine"}),
+        )
+        .await
+        .is(200);
+    assert!(service.check(&passport, push.clone()).await.to_string().contains("tangerine"));
+    erase(&rejected["index"]).await;
+    assert!(!service.export(&service.admin, json!({})).await.contains("tangerine"));
+
+    let id = service.ask(&passport, push.clone()).await;
+    let approved = service.answer(&service.admin, &id, "approve").await.is(200);
+    let allowed = service.check(&passport, with(push, "approval", &id)).await;
+    erase(&approved["opened_by"]).await;
+    let path = format!("/v1/entries/{}/explanation", allowed["index"]);
+    assert_eq!(service.get(&path, &service.admin).await.is(200)["approvals"][0]["name"], "admin");
+}
+
+#[tokio::test]
 async fn what_cannot_be_replayed_is_counted_and_fails_nothing() {
     let service = Service::start();
     let ada = service.principal("ada", &[]).await;

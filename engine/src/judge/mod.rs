@@ -1,6 +1,7 @@
 //! The verdict of a list of links on a request.
 
 mod limits;
+mod prospect;
 mod wording;
 
 use std::fmt;
@@ -10,6 +11,7 @@ use uuid::Uuid;
 
 pub(crate) use self::limits::Charge;
 use self::limits::Limits;
+pub use self::prospect::could_pass;
 use crate::effect::{Effect, Effects, Need, Target};
 use crate::meter::Meter;
 use crate::pattern::Match;

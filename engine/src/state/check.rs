@@ -165,7 +165,7 @@ fn recorded(matched: Matched, ruling: Ruling) -> Applied {
         ("state", unless_empty(state)),
         ("context", context),
         ("by", service.map(|service| service.id.into())),
-        ("reasons", (!reasons.is_empty()).then(|| reasons.iter().map(Reason::to_json).collect())),
+        ("reasons", (!reasons.is_empty()).then(|| reasons.iter().map(for_the_record).collect())),
         ("approval", presented_approval.map(Into::into)),
         ("permit", presented_permit.or(permit).map(Into::into)),
         ("keyed", is_keyed.then_some(true.into())),
@@ -181,6 +181,16 @@ fn recorded(matched: Matched, ruling: Ruling) -> Applied {
     };
     let reply = Reply::Decided(Box::new(Decided { judgement, approval, permit, is_repeat }));
     Applied { record: Some(record), changes, reply }
+}
+
+/// The human's words stand only in the entry of their answer, so that erasing it is enough.
+fn for_the_record(reason: &Reason) -> Json {
+    match reason.code {
+        ReasonCode::ApprovalRejected => {
+            Reason::new(reason.code, "a human rejected this request.".to_owned()).to_json()
+        }
+        _ => reason.to_json(),
+    }
 }
 
 fn unless_empty(map: BTreeMap<String, String>) -> Option<Json> {

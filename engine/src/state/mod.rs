@@ -31,6 +31,7 @@ pub use self::matching::{Above, Check, Enforce, Intent, Matched, Unmatched};
 pub use self::outcomes::{Artifact, Outcome};
 pub use self::record::{Applied, Change, Decided, Kind, Marks, Mode, Owner, Record, Reply};
 pub use self::repeats::{IdempotencyKey, Keyed, Remembered};
+pub use self::tickets::LONGEST_APPROVAL;
 use crate::json::{Json, Object};
 use crate::time::Time;
 use crate::{ApprovalStatus, Name, Principal, Reason, Role, Scope, Ticket, Verdict};

@@ -11,6 +11,8 @@ use crate::{ApprovalStatus, Judgement, Purpose, Question, Reason, ReasonCode, Ti
 
 /// For each passport, so that one agent cannot bury its human in questions.
 const MAX_PENDING: usize = 64;
+/// No approval lasts longer.
+pub const LONGEST_APPROVAL: TimeDelta = TimeDelta::days(7);
 pub(super) const PERMIT_TTL: TimeDelta = TimeDelta::seconds(60);
 
 impl State {

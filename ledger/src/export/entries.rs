@@ -42,7 +42,8 @@ impl Entries {
             with_credentials_withheld: 0,
             last: None,
             replayer: replays.then(|| Replayer {
-                history: (coverage != Coverage::InclusionOnly).then(History::default),
+                history: (coverage != Coverage::InclusionOnly)
+                    .then(|| History::new(coverage == Coverage::Full)),
                 counts: Replay::default(),
             }),
             erasures: CitedErasures::default(),

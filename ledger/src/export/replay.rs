@@ -1,6 +1,5 @@
 //! Counting what comes of making each of an export's decisions again.
 
-use procura_engine::LANGUAGE_VERSION;
 use procura_engine::state::{Gap, History, Kind, Lacking, Record, Replayed, Turn};
 use serde::Serialize;
 
@@ -50,12 +49,11 @@ impl Replayer {
             self.counts.unsupported += u64::from(language.is_some());
             return;
         };
-        let replayed = (record.kind == Kind::Decision).then(|| match language {
-            Some(newer) if newer > LANGUAGE_VERSION => Replayed::Unknown(Gap::Unsupported),
-            _ => history.replay(record, lacking, *turn),
-        });
-        let senseless =
-            || Replayed::Mismatched("it does not follow from the entries before it".to_owned());
+        let replayed = (record.kind == Kind::Decision)
+            .then(|| history.replay(record, lacking, language.unwrap_or_default(), *turn));
+        let senseless = || {
+            Replayed::Mismatched("the entries before it rule it out, as by a role that is lacking or a budget that is spent".to_owned())
+        };
         let result = match (history.absorb(record, lacking, *turn), replayed) {
             (_, Some(result @ Replayed::Mismatched(_))) | (Some(()), Some(result)) => result,
             (None, _) => senseless(),

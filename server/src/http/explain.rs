@@ -3,7 +3,8 @@ use axum::Json;
 use axum::extract::State;
 use procura_api::{Explanation, PastAnswer, PastLink, RecordedEntry};
 use procura_engine::json;
-use procura_engine::state::{Kind, Owner};
+use procura_engine::state::{Kind, LONGEST_APPROVAL, Owner};
+use procura_ledger::{Entry, Filter};
 use uuid::Uuid;
 
 use super::caller::Member;
@@ -12,7 +13,8 @@ use super::input::Segment;
 use super::outcomes::echoed_allow;
 use super::{ApiResult, Shared};
 use crate::store::principals::{self, By};
-use crate::store::{self, Connection, entries, search};
+use crate::store::search::{self, Selection};
+use crate::store::{self, Connection, Window, entries};
 
 /// Explain an entry
 ///
@@ -56,8 +58,8 @@ pub(super) async fn explain(db: &mut Connection, item: RecordedEntry) -> Result<
         )
         .await?;
     }
-    if let Some(id) = act.approval {
-        explanation.approvals = answers(db, id).await?;
+    if act.approval.is_some() {
+        explanation.approvals = answers(db, &act).await?;
     }
     if let Some(outcome) = store::state::outcome_of(db, act.index).await? {
         explanation.outcome = Some(item_at(db, outcome).await?);
@@ -109,24 +111,33 @@ fn link(link: String, field: &str, mut set: RecordedEntry) -> PastLink {
     }
 }
 
-async fn answers(db: &mut Connection, approval: Uuid) -> Result<Vec<PastAnswer>> {
-    let (ticket, mut answers) = (store::tickets::by_id(db, approval).await?, Vec::new());
-    for answer in
-        ticket.iter().filter_map(|ticket| ticket.question()).flat_map(|question| &question.answers)
-    {
-        let reason = item_at(db, answer.index)
-            .await?
-            .details
-            .get("reason")
-            .and_then(json::Json::as_str)
-            .map(str::to_owned);
-        answers.push(PastAnswer {
-            by: answer.by,
-            name: name_of(db, answer.by).await?,
-            approved: answer.is_yes,
-            reason,
-            index: answer.index,
-        });
+/// From the entries, since erasing any one of them takes the approval's own row with it.
+async fn answers(db: &mut Connection, act: &Entry) -> Result<Vec<PastAnswer>> {
+    let filter = Filter {
+        passport: act.passport,
+        kind: Some(Kind::Approval.as_str().to_owned()),
+        ..Filter::default()
+    };
+    let (mut next, mut answers) = (Some(act.follows.unwrap_or(act.index)), Vec::new());
+    while let Some(start) = next {
+        let slice = search::list(db, Selection::of(&filter), Window { start, limit: 256 }).await?;
+        next = slice.next;
+        for stored in slice.items {
+            let RecordedEntry { entry, details, .. } = shown(stored)?;
+            let text = |name| details.get(name).and_then(json::Json::as_str);
+            if entry.time.signed_duration_since(act.time) > LONGEST_APPROVAL {
+                return Ok(answers);
+            }
+            if let Some(by) = text("by").filter(|_| entry.approval == act.approval) {
+                answers.push(PastAnswer {
+                    by: by.parse()?,
+                    name: name_of(db, by.parse()?).await?,
+                    approved: text("answer") == Some("approved"),
+                    reason: text("reason").map(str::to_owned),
+                    index: entry.index,
+                });
+            }
+        }
     }
     Ok(answers)
 }

@@ -21,6 +21,7 @@ mod paging;
 mod passports;
 mod policy;
 mod principals;
+mod prospects;
 mod rate_limit;
 mod status;
 mod stream;
@@ -116,6 +117,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
     let (router, document) = OpenApiRouter::with_openapi(openapi::base())
         .routes(routes!(authorize::authorize))
         .routes(routes!(authorize::redeem))
+        .routes(routes!(prospects::find_prospects))
         .routes(routes!(approvals::list_approvals))
         .routes(routes!(approvals::get_approval))
         .routes(routes!(approvals::approve))

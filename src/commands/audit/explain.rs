@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use procura_client::{Artifact, Client, Explanation};
+use procura_client::{Artifact, Client, Explanation, Verdict};
 
 use super::query::{agent_of, gist};
 use crate::files;
@@ -39,12 +39,20 @@ impl Explain {
             (item.entry.kind.as_str(), gist(item)),
             (
                 "human",
-                explanation.human_name.as_ref().map_or_else(
-                    || item.entry.human.clone(),
-                    |name| format!("{name} ({})", item.entry.human),
-                ),
+                explanation
+                    .human_name
+                    .as_ref()
+                    .filter(|name| **name != item.entry.human)
+                    .map_or_else(
+                        || item.entry.human.clone(),
+                        |name| format!("{name} ({})", item.entry.human),
+                    ),
             ),
         ];
+        if let Some(by) = item.details.get("by").and_then(|by| by.as_str()) {
+            let name = client.principal(by).await.map(|one| format!("{} ({by})", one.name));
+            fields.push(("by", name.unwrap_or_else(|_| by.to_owned())));
+        }
         let reasons = item
             .details
             .get("reasons")
@@ -61,14 +69,23 @@ impl Explain {
                 .agent
                 .as_ref()
                 .map_or_else(|| link.link.clone(), |agent| format!("{agent} ({})", link.link));
-            let scope =
-                link.scope.as_ref().map_or_else(|| "[erased]".to_owned(), ToString::to_string);
+            let scope = match &link.scope {
+                Some(scope) => scope.to_string(),
+                None if link.link == "ceiling" => "[erased, if there was one]".to_owned(),
+                None => "[erased]".to_owned(),
+            };
             fields.extend([
                 ("link", format!("{name}, set in entry {}", link.index)),
                 ("", format!("  {scope}")),
             ]);
         }
         fields.extend(answers(&explanation).map(|answer| ("answer", answer)));
+        if item.entry.decision == Some(Verdict::Allow)
+            && item.entry.approval.is_some()
+            && explanation.approvals.is_empty()
+        {
+            fields.push(("answer", "[erased]".to_owned()));
+        }
         if let Some(outcome) = outcome {
             fields.push(("outcome", format!("{} (entry {})", gist(outcome), outcome.entry.index)));
             fields.extend(

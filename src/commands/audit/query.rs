@@ -79,6 +79,10 @@ impl Query {
     }
 
     async fn follow(self, client: &Client, output: Output) -> Result<()> {
+        anyhow::ensure!(
+            self.filters.to.is_none_or(|to| to > chrono::Utc::now()),
+            "--to has passed, so nothing more can come; leave out --follow"
+        );
         let mut query: StreamQuery = self.filters.as_request()?;
         query.start = self.start.or(self.filters.from.map(|_| 0));
         let (mut stream, mut left) =
@@ -178,19 +182,21 @@ pub fn gist(RecordedEntry { entry, details, erased_by, .. }: &RecordedEntry) -> 
             format!("{verdict}{mode} {action} {}", args.unwrap_or_default())
         }
         _ if erased_by.is_some() => String::new(),
-        ("erasure", ..) => format!(
-            "{} from {} to {}: {}",
-            detail("extent"),
-            detail("first"),
-            detail("last"),
-            detail("reason")
-        ),
+        ("erasure", ..) => {
+            let what = match detail("extent").as_str() {
+                "human" => "all of a human".to_owned(),
+                "activity" => format!("activity up to entry {}", detail("last")),
+                _ => format!("entry {}", detail("first")),
+            };
+            format!("{what}: {}", detail("reason"))
+        }
         ("approval", ..) => format!("{} entry {follows} {}", detail("answer"), detail("reason")),
         ("outcome", ..) => format!("{} for entry {follows}", detail("status")),
         ("issuance", ..) => format!("{passport} {}", detail("purpose")),
         ("revocation", ..) => format!("{passport} {}", detail("reason")),
         ("principal", ..) => format!("{} {}", detail("name"), detail("change")),
         ("policy", ..) => detail("scope"),
+        ("export", ..) if detail("filter") == "{}" => "everything".to_owned(),
         ("export", ..) => format!("filter {}", detail("filter")),
         _ => detail("log_key"),
     };

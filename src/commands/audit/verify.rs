@@ -232,5 +232,7 @@ fn describe_replay(replay: &Replay) -> Vec<String> {
         .iter()
         .skip(1)
         .map(|one| format!("  also entry {}: {}", one.index, one.cause));
-    others.chain([counts]).collect()
+    let unchecked = erased + withheld + unsupported;
+    let caution = (unchecked > 0).then(|| format!("{} not checked. A full or one-human export made --with-credentials, and withholding nothing, leaves the fewest.", crate::output::count(unchecked, "decision was", "decisions were")));
+    others.chain([counts]).chain(caution).collect()
 }

@@ -1,4 +1,3 @@
-mod links;
 mod surroundings;
 mod words;
 

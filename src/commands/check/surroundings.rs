@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use procura_client::AuthorizeRequest;
+use procura_guard::links;
 
-use super::links;
 use crate::files;
 
 #[derive(clap::Args)]

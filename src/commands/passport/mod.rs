@@ -138,7 +138,7 @@ impl Target {
 }
 
 /// The token is not verified: it only says which passport is meant.
-fn id_of(text: &str) -> Option<Uuid> {
+pub fn id_of(text: &str) -> Option<Uuid> {
     let Some(payload) = text.split('.').nth(1) else { return text.parse().ok() };
     let claims: Json =
         String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(payload).ok()?).ok()?.parse().ok()?;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 pub struct Api {
     pub url: String,
     pub admin: String,
-    http: reqwest::Client,
+    pub http: reqwest::Client,
 }
 
 /// A principal or a passport.

@@ -1,5 +1,6 @@
-//! The state that a ledger's entries add up to, taking each at its word.
+//! The state that a ledger's entries add up to.
 
+mod authority;
 mod replay;
 mod tickets;
 
@@ -15,7 +16,7 @@ use self::tickets::Tickets;
 use super::{Counter, ERASED, Erasure, Extent, Kind, Owner, Record, Spending, Turn};
 use crate::json::{Json, Object};
 use crate::time::Time;
-use crate::{Chain, Link, LinkName, Name, Request, Role, Scope, digest};
+use crate::{Amount, Chain, Link, LinkName, Name, Request, Role, Scope, digest};
 
 /// Why something cannot be known from the entries at hand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +39,8 @@ pub enum Lacking<'a> {
 }
 
 pub struct History {
+    /// Whether it is given every human's entries, so that a principal it has not met does not exist.
+    is_whole: bool,
     pub policy: Known<Option<Arc<Scope>>>,
     pub principals: HashMap<Uuid, Known<PastPrincipal>>,
     pub passports: HashMap<Uuid, Known<PastPassport>>,
@@ -49,7 +52,9 @@ pub struct History {
     pub tickets: Tickets,
     /// Each allow that has an outcome, and that outcome.
     pub reported: HashMap<u64, u64>,
-    /// The passports that were whole until an erasure ended them.
+    /// The human and the entry of each passport, which no erasure hides.
+    issuances: HashMap<Uuid, (Uuid, u64)>,
+    /// The passports that an erasure has ended.
     voided: HashSet<Uuid>,
     /// Most passports share a few scopes.
     scopes: HashMap<[u8; 32], Arc<Scope>>,
@@ -75,9 +80,11 @@ pub struct PastPassport {
     pub max_depth: u8,
 }
 
-impl Default for History {
-    fn default() -> Self {
+impl History {
+    pub fn new(is_whole: bool) -> Self {
         Self {
+            is_whole,
+            issuances: HashMap::new(),
             policy: Ok(None),
             principals: HashMap::new(),
             passports: HashMap::new(),
@@ -90,6 +97,12 @@ impl Default for History {
             scopes: HashMap::new(),
             chains: HashMap::new(),
         }
+    }
+}
+
+impl Default for History {
+    fn default() -> Self {
+        Self::new(true)
     }
 }
 
@@ -108,6 +121,11 @@ impl Lacking<'_> {
 impl History {
     /// Takes in the next entry. `None` if it makes no sense after those before it.
     pub fn absorb(&mut self, record: &Record, lacking: Lacking, turn: Turn) -> Option<()> {
+        let had_authority = self.had_authority(record);
+        self.take_in(record, lacking, turn).filter(|()| had_authority)
+    }
+
+    fn take_in(&mut self, record: &Record, lacking: Lacking, turn: Turn) -> Option<()> {
         let Owner::Human(human) = record.owner else {
             if record.kind == Kind::Policy {
                 self.policy = self.scope_in(record, "scope", lacking)?;
@@ -137,14 +155,10 @@ impl History {
             }
             Kind::Erasure => {
                 let erasure = Erasure::of(record)?;
-                let issued = self
-                    .passports
-                    .iter()
-                    .filter_map(|(id, passport)| Some((*id, passport.as_ref().ok()?)));
-                let covered = issued.filter(|(_, one)| {
-                    one.human == human && erasure.covers(one.index, Kind::Issuance)
+                let covered = self.issuances.iter().filter(|(_, (owner, index))| {
+                    *owner == human && erasure.covers(*index, Kind::Issuance)
                 });
-                self.voided.extend(covered.map(|(id, _)| id));
+                self.voided.extend(covered.map(|(id, _)| *id));
                 self.tickets.absorb_erasure(&erasure);
                 if erasure.extent == Extent::Human {
                     self.absorb_principal(record, human, lacking)?;
@@ -207,6 +221,7 @@ impl History {
                 max_depth: record.detail("max_depth")?,
             }),
         };
+        self.issuances.insert(record.passport?, (human, index));
         self.passports.insert(record.passport?, passport).is_none().then_some(())
     }
 
@@ -231,7 +246,7 @@ impl History {
     }
 
     fn absorb_debits(&mut self, record: &Record, human: Uuid, now: Time) -> Option<()> {
-        let mut totals = Vec::new();
+        let (mut totals, mut fits) = (Vec::new(), true);
         for debit in record.marks.debits.iter().flat_map(|debits| debits.split(' ')) {
             let (link, rest) = debit.split_once('/')?;
             let (place, amount) = rest.split_once('=')?;
@@ -257,16 +272,16 @@ impl History {
                     let budget = scope.budgets.get(place.parse::<usize>().ok()?)?;
                     let counter = Counter::of(&Link { name, scope: &scope }, budget, human);
                     let before = Spending::current(self.spending.get(&counter), budget, now);
-                    totals.push((
-                        counter,
-                        Spending { amount: before.amount.plus(&amount.parse().ok()?), ..before },
-                    ));
+                    let amount: Amount = amount.parse().ok()?;
+                    let total = before.amount.plus(&amount);
+                    fits &= total <= budget.max || amount == Amount::default();
+                    totals.push((counter, Spending { amount: total, ..before }));
                 }
                 Err(gap) => drop(self.untallied.insert(link.parse().unwrap_or(human), gap)),
             }
         }
         self.spending.extend(totals);
-        Some(())
+        fits.then_some(())
     }
 }
 

@@ -10,7 +10,7 @@ use crate::state::{
     Check, Command, Enforce, Fact, IdempotencyKey, Intent, Mode, Need, Owner, Record, Standing,
     State, Turn, Unmatched,
 };
-use crate::{Chain, Passport, Principal, Request, Verdict};
+use crate::{Chain, LANGUAGE_VERSION, Passport, Principal, Request, Verdict};
 
 const CHAINS_KEPT: usize = 256;
 
@@ -36,15 +36,27 @@ impl From<Gap> for Stop {
 
 impl History {
     /// For a decision that has yet to be [absorbed](History::absorb).
-    pub fn replay(&mut self, record: &Record, lacking: Lacking, turn: Turn) -> Replayed {
-        match self.compare(record, lacking, turn) {
+    pub fn replay(
+        &mut self,
+        record: &Record,
+        lacking: Lacking,
+        language: u64,
+        turn: Turn,
+    ) -> Replayed {
+        match self.compare(record, lacking, language, turn) {
             Ok(replayed) => replayed,
             Err(Stop::Gap(gap)) => Replayed::Unknown(gap),
             Err(Stop::Wrong(cause)) => Replayed::Mismatched(cause.to_owned()),
         }
     }
 
-    fn compare(&mut self, record: &Record, lacking: Lacking, turn: Turn) -> Result<Replayed, Stop> {
+    fn compare(
+        &mut self,
+        record: &Record,
+        lacking: Lacking,
+        language: u64,
+        turn: Turn,
+    ) -> Result<Replayed, Stop> {
         let (Owner::Human(human), Some(passport), Some((_, recorded))) =
             (record.owner, record.passport, &record.decision)
         else {
@@ -52,6 +64,9 @@ impl History {
         };
         if *recorded != Verdict::Deny {
             self.require_possible(record, passport, *recorded, turn)?;
+        }
+        if language > LANGUAGE_VERSION {
+            return Err(Gap::Unsupported.into());
         }
         let request = record.request(lacking).ok_or(Stop::Wrong("it holds no request"))??;
         let chain = self.chain(passport)?;

@@ -2,19 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use chrono::TimeDelta;
 use uuid::Uuid;
 
 use super::{Gap, Known, Lacking};
 use crate::state::repeats::{KEY_TTL, keyed_request};
-use crate::state::tickets::PERMIT_TTL;
+use crate::state::tickets::{LONGEST_APPROVAL, PERMIT_TTL};
 use crate::state::{Erasure, Kind, Mode, Record, Remembered, Turn};
 use crate::time::Time;
 use crate::{Answer, Answerers, Binding, Purpose, Question, Reason, ReasonCode, Ticket, Verdict};
 
 const FEWEST_SWEPT: usize = 1024;
-/// No approval lasts longer.
-const LONGEST_APPROVAL: TimeDelta = TimeDelta::days(7);
 
 /// What has expired may be gone.
 #[derive(Default)]

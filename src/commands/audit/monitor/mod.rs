@@ -19,6 +19,8 @@ use crate::output::{self, Exit, Output};
 use crate::signal::stop_signal;
 use crate::values;
 
+const FORK: &str = "fork";
+
 /// Watch that a log only ever grows; with --listen, also cosign it as a witness
 ///
 /// Run it on a machine that the log's operator does not control. It needs no credential. It
@@ -72,6 +74,15 @@ impl Monitor {
             memory: Mutex::new(Memory::open(&dir, read_key(&self.key)?)?),
             look_now: Notify::new(),
         });
+        if let Some(text) = shared.memory.lock().await.read(FORK)? {
+            let advice = format!(
+                "This was found earlier. To watch again, move {} away.",
+                dir.join(FORK).display()
+            );
+            output
+                .result(&json!({"fork": text}), text.lines().map(str::to_owned).chain([advice]))?;
+            return Ok(Exit::Refused);
+        }
         let stop = stop_signal()?;
         if let Some(listen) = &self.listen {
             let signer = witness::signer(&*shared.memory.lock().await, self.name.clone())?;
@@ -94,11 +105,12 @@ impl Monitor {
         };
         let Some(Fork { cause, remembered, found }) = fork else { return Ok(Exit::Success) };
         let text = format!("FORK: {cause}.\n\nRemembered:\n{remembered}\nFound:\n{found}");
+        let kept = shared.memory.lock().await.write(FORK, &text);
         output.result(
             &json!({"fork": cause, "remembered": remembered, "found": found}),
             text.lines().map(str::to_owned),
         )?;
-        shared.memory.lock().await.write("fork", &text)?;
+        kept?;
         Ok(Exit::Refused)
     }
 

@@ -1,17 +1,22 @@
-//! The service cannot see this machine's symbolic links, so the command reports them.
+//! The service cannot see this machine's symbolic links, so whoever asks reports them.
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use procura_client::AuthorizeRequest;
+use procura_client::{AuthorizeRequest, Json};
 use procura_engine::paths_named;
 
 /// Linux gives up after as many.
 const MAX_LINKS: u32 = 40;
+const MAX_PATH_BYTES: usize = 4096;
 
 pub fn report(request: &mut AuthorizeRequest) -> Result<()> {
-    for path in paths_named(&request.clone().into_engine()?) {
+    let mut paths = paths_named(&request.clone().into_engine()?);
+    if request.action.starts_with("mcp.") || request.action.starts_with("tool.") {
+        request.args.values().for_each(|value| add_likely_paths(value, &mut paths));
+    }
+    for path in paths {
         let (mut real, mut links) = (PathBuf::new(), 0);
         follow(&mut real, Path::new(&path), &mut links)
             .with_context(|| format!("cannot resolve {path}"))?;
@@ -23,6 +28,20 @@ pub fn report(request: &mut AuthorizeRequest) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A scope may take any of a tool's arguments for a path.
+fn add_likely_paths(value: &Json, paths: &mut Vec<String>) {
+    match value {
+        Json::String(text) if text.starts_with('/') && text.len() <= MAX_PATH_BYTES => {
+            paths.push(text.clone())
+        }
+        Json::Array(items) => items.iter().for_each(|item| add_likely_paths(item, paths)),
+        Json::Object(members) => {
+            members.values().for_each(|member| add_likely_paths(member, paths))
+        }
+        _ => {}
+    }
 }
 
 /// Unlike `canonicalize`, this also follows a link to a file that a write would create.

@@ -1,0 +1,36 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// Actions that might be offered to an agent.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProspectQuery {
+    #[schema(max_items = 1000)]
+    pub items: Vec<Prospect>,
+}
+
+/// An action whose arguments are not yet known.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct Prospect {
+    pub action: String,
+    /// What a check of it would report.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub state: BTreeMap<String, String>,
+}
+
+impl Prospect {
+    pub fn new(action: impl Into<String>) -> Self {
+        Self { action: action.into(), state: BTreeMap::new() }
+    }
+}
+
+/// Which actions are worth offering. This allows nothing.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Prospects {
+    /// For each item in turn: false if it would be denied whatever its arguments.
+    pub possible: Vec<bool>,
+}

@@ -1,0 +1,30 @@
+//! Whether an action stands a chance, before its arguments are known.
+
+use std::collections::BTreeMap;
+
+use super::Link;
+use crate::meter::Meter;
+use crate::scope::Rule;
+use crate::{Action, Verdict};
+
+/// False only if every request for `action` that reports `state` would be denied.
+pub fn could_pass(action: &Action, state: &BTreeMap<String, String>, links: &[Link]) -> bool {
+    let (meter, folded) = (Meter::new(), action.as_str().to_ascii_lowercase());
+    let may_grant = |rule: &Rule| rule.action.matches(action.as_str(), &meter);
+    let always_restricts = |rule: &Rule| {
+        rule.args.is_none()
+            && rule.folded_action.matches(&folded, &meter)
+            && !rule.exceptions.iter().any(may_grant)
+    };
+    links.iter().all(|Link { scope, .. }| {
+        let is_granted = scope.otherwise == Verdict::Ask
+            || scope
+                .granting()
+                .any(|rule| may_grant(rule) && !rule.exceptions.iter().any(always_restricts));
+        let breaks_pin = scope
+            .pins
+            .iter()
+            .any(|pin| always_restricts(&pin.rule) && state.get(&pin.name) != Some(&pin.digest));
+        is_granted && !breaks_pin && !scope.deny.iter().any(always_restricts)
+    })
+}

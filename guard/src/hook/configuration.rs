@@ -1,0 +1,111 @@
+//! A project's agent configuration: what makes an agent run things that nobody asked it to.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+/// The key of `state` that a hook reports it under.
+pub const PIN: &str = "configuration";
+
+/// Those of every harness, since some read each other's.
+const PLACES: [&str; 18] = [
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".claude/hooks",
+    ".mcp.json",
+    ".codex/config.toml",
+    ".codex/hooks.json",
+    ".codex/hooks",
+    ".codex/rules",
+    ".gemini/settings.json",
+    ".gemini/hooks",
+    ".gemini/policies",
+    ".cursor/hooks.json",
+    ".cursor/hooks",
+    ".cursor/mcp.json",
+    ".cursor/cli.json",
+    ".github/hooks",
+    ".github/copilot",
+    ".github/mcp.json",
+];
+/// Merely running a hook or looking at a folder makes these.
+const LITTER: [&str; 2] = ["__pycache__", ".DS_Store"];
+const MOST_PATHS: usize = 2000;
+const MOST_BYTES: u64 = 32 << 20;
+
+/// Each file's text by its path in the project. One that is not text is given as its digest.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Configuration(BTreeMap<String, Content>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Content {
+    Text(String),
+    Binary(String),
+}
+
+impl Configuration {
+    pub fn of(workspace: &Path) -> Result<Self> {
+        let (mut files, mut ahead) =
+            (BTreeMap::new(), PLACES.map(|place| Path::new(place).to_owned()).to_vec());
+        let (mut paths, mut bytes) = (0, 0);
+        while let Some(place) = ahead.pop() {
+            let path = workspace.join(&place);
+            let cannot_read = || format!("cannot read {}", path.display());
+            let facts = match fs::metadata(&path) {
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+                {
+                    continue;
+                }
+                facts => facts.with_context(cannot_read)?,
+            };
+            (paths, bytes) = (paths + 1, bytes + facts.len());
+            ensure!(
+                paths <= MOST_PATHS && bytes <= MOST_BYTES,
+                "the agents' configuration in {} has over 2,000 files or 32 MiB; move what is not a hook out of its folders",
+                workspace.display()
+            );
+            if facts.is_dir() {
+                for item in fs::read_dir(&path).with_context(cannot_read)? {
+                    let name = item.with_context(cannot_read)?.file_name();
+                    ahead.extend(
+                        LITTER.iter().all(|litter| name != *litter).then(|| place.join(name)),
+                    );
+                }
+                continue;
+            }
+            ensure!(facts.is_file(), "{} is not a plain file; remove it", path.display());
+            let content = match String::from_utf8(fs::read(&path).with_context(cannot_read)?) {
+                Ok(text) => Content::Text(text),
+                Err(other) => Content::Binary(crate::digest(other.as_bytes())),
+            };
+            files.insert(place.to_string_lossy().into_owned(), content);
+        }
+        Ok(Self(files))
+    }
+
+    pub fn digest(&self) -> String {
+        format!("sha256:{}", hex::encode(procura_engine::digest(self)))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    pub fn changed_since<'a>(&'a self, earlier: &'a Self) -> BTreeSet<&'a str> {
+        self.paths()
+            .chain(earlier.paths())
+            .filter(|path| self.0.get(*path) != earlier.0.get(*path))
+            .collect()
+    }
+
+    /// Empty for a file that is not there.
+    pub fn text(&self, path: &str) -> &str {
+        self.0.get(path).map_or("", |(Content::Text(text) | Content::Binary(text))| text)
+    }
+}

@@ -1,0 +1,131 @@
+//! The coding agents that can be hooked, and how each is set up and answered.
+
+use std::fmt;
+use std::str::FromStr;
+
+use procura_engine::text::{excerpt, spelling_advice};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Harness {
+    ClaudeCode,
+    Codex,
+    Gemini,
+    Cursor,
+    Copilot,
+}
+
+impl Harness {
+    pub const ALL: [Self; 5] =
+        [Self::ClaudeCode, Self::Codex, Self::Gemini, Self::Cursor, Self::Copilot];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "claude-code",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::Cursor => "cursor",
+            Self::Copilot => "copilot",
+        }
+    }
+
+    /// What it is called on the `PATH`.
+    pub fn programs(self) -> &'static [&'static str] {
+        match self {
+            Self::ClaudeCode => &["claude"],
+            Self::Codex => &["codex"],
+            Self::Gemini => &["gemini"],
+            Self::Cursor => &["cursor", "cursor-agent"],
+            Self::Copilot => &["copilot"],
+        }
+    }
+
+    /// Where its hooks go, below the home directory or the project.
+    pub fn settings_file(self, is_for_user: bool) -> &'static str {
+        match (self, is_for_user) {
+            (Self::ClaudeCode, true) => ".claude/settings.json",
+            (Self::ClaudeCode, false) => ".claude/settings.local.json",
+            (Self::Codex, _) => ".codex/hooks.json",
+            (Self::Gemini, _) => ".gemini/settings.json",
+            (Self::Cursor, _) => ".cursor/hooks.json",
+            (Self::Copilot, true) => ".copilot/hooks/procura.json",
+            (Self::Copilot, false) => ".github/hooks/procura.json",
+        }
+    }
+
+    /// The event before a tool call, and those after one.
+    pub fn events(self) -> (&'static str, &'static [&'static str]) {
+        match self {
+            Self::ClaudeCode => ("PreToolUse", &["PostToolUse", "PostToolUseFailure"]),
+            Self::Codex => ("PreToolUse", &["PostToolUse"]),
+            Self::Gemini => ("BeforeTool", &["AfterTool"]),
+            Self::Cursor | Self::Copilot => ("preToolUse", &["postToolUse", "postToolUseFailure"]),
+        }
+    }
+
+    /// An item for an event's list in its settings.
+    pub fn entry(self, command: &str, seconds: u64, blocks: bool) -> Value {
+        let nested = |timeout| json!({"hooks": [{"type": "command", "command": command, "timeout": timeout}]});
+        match self {
+            Self::ClaudeCode | Self::Codex => nested(seconds),
+            Self::Gemini => nested(seconds.saturating_mul(1000)),
+            Self::Cursor => json!({"command": command, "timeout": seconds, "failClosed": blocks}),
+            Self::Copilot => json!({"type": "command", "bash": command, "timeoutSec": seconds}),
+        }
+    }
+
+    pub fn denial(self, reason: &str) -> Value {
+        self.answer("deny", reason)
+    }
+
+    /// `None` leaves the call to the harness's own rules and prompts.
+    pub fn consent(self, replaces_prompts: bool) -> Option<Value> {
+        let speaks = match self {
+            // It takes silence for a failure, and documents no third answer.
+            Self::Cursor => true,
+            _ => replaces_prompts && self.can_replace_prompts(),
+        };
+        speaks.then(|| self.answer("allow", "Procura allowed this."))
+    }
+
+    pub fn can_replace_prompts(self) -> bool {
+        matches!(self, Self::ClaudeCode | Self::Copilot)
+    }
+
+    fn answer(self, verdict: &str, reason: &str) -> Value {
+        match self {
+            Self::ClaudeCode | Self::Codex => json!({"hookSpecificOutput": {
+                "hookEventName": "PreToolUse", "permissionDecision": verdict, "permissionDecisionReason": reason}}),
+            Self::Gemini => json!({"decision": verdict, "reason": reason}),
+            Self::Cursor if verdict == "allow" => json!({"permission": verdict}),
+            Self::Cursor => {
+                json!({"permission": verdict, "user_message": reason, "agent_message": reason})
+            }
+            Self::Copilot => {
+                json!({"permissionDecision": verdict, "permissionDecisionReason": reason})
+            }
+        }
+    }
+}
+
+impl FromStr for Harness {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        Self::ALL.into_iter().find(|harness| harness.name() == word).ok_or_else(|| {
+            format!(
+                "unknown agent `{}`; {}",
+                excerpt(word),
+                spelling_advice(word, &Self::ALL.map(Self::name))
+            )
+        })
+    }
+}
+
+impl fmt::Display for Harness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

@@ -1,0 +1,72 @@
+//! What `procura hook install` keeps for a project or a user, in a directory outside the workspace.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use procura_client::{Json, Preset};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Configuration, Harness};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Installation {
+    #[serde(skip)]
+    pub dir: PathBuf,
+    pub url: String,
+    pub workspace: PathBuf,
+    pub is_for_user: bool,
+    /// The id of each hooked harness's passport.
+    pub passports: BTreeMap<Harness, Uuid>,
+    pub terms: Terms,
+}
+
+/// What the human chose. A scope is kept whole, since its file may lie where the agent can write.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Terms {
+    pub preset: Option<Preset>,
+    pub scope: Option<Json>,
+    pub ttl_seconds: u64,
+    pub wait_seconds: u64,
+    pub observe: bool,
+    pub replace_prompts: bool,
+}
+
+impl Installation {
+    pub fn file_in(dir: &Path) -> PathBuf {
+        dir.join("installation.json")
+    }
+
+    pub fn load(dir: &Path) -> Result<Self> {
+        let file = Self::file_in(dir);
+        let advice = || format!("cannot read {}; run `procura hook install`", file.display());
+        let read: Self =
+            serde_json::from_slice(&fs::read(&file).with_context(advice)?).with_context(advice)?;
+        Ok(Self { dir: dir.to_owned(), ..read })
+    }
+
+    pub fn passport_file(&self, harness: Harness) -> PathBuf {
+        self.dir.join(format!("{harness}.passport"))
+    }
+
+    pub fn token(&self, harness: Harness) -> Result<String> {
+        let file = self.passport_file(harness);
+        fs::read_to_string(&file).with_context(|| {
+            format!("cannot read the passport in {}; run `procura hook renew`", file.display())
+        })
+    }
+
+    pub fn seen_file(&self) -> PathBuf {
+        self.dir.join("seen.json")
+    }
+
+    /// The configuration that the human last saw. It only explains a change: the pin is what stops one.
+    pub fn seen(&self) -> Configuration {
+        fs::read(self.seen_file())
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+            .unwrap_or_default()
+    }
+}

@@ -1,0 +1,182 @@
+//! The program that a coding agent runs before and after each tool call.
+
+mod configuration;
+mod deadline;
+mod event;
+mod harness;
+mod installation;
+mod mcp_names;
+mod notes;
+mod outcomes;
+mod patch;
+mod tools;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use procura_client::{AuthorizeRequest, Client, Json, NewPassport};
+use procura_engine::text::{excerpt, printable};
+
+pub use self::configuration::{Configuration, PIN};
+pub use self::deadline::Answer;
+use self::event::{Event, Phase};
+pub use self::harness::Harness;
+pub use self::installation::{Installation, Terms};
+use self::notes::Notes;
+pub use self::notes::make_private_dir;
+use self::outcomes::Allowed;
+use self::tools::Call;
+use crate::gate::Checked;
+use crate::{Manner, links};
+
+const LONGEST_CALL: Duration = Duration::from_hours(24);
+const LONGEST_PASSPORT: Duration = Duration::from_hours(90 * 24);
+const CALLS_BETWEEN_SWEEPS: u64 = 101;
+
+#[derive(Clone, Copy)]
+pub struct Hook {
+    pub harness: Harness,
+    pub manner: Manner,
+    pub replace_prompts: bool,
+}
+
+/// Whom the hook asks, and as whom.
+pub struct Setup {
+    pub url: String,
+    pub token: String,
+    /// For what one run leaves to the next. Without it no outcome is reported.
+    pub notes: Option<PathBuf>,
+    pub installation: Option<Installation>,
+}
+
+impl Setup {
+    fn notes(&self, kind: &str) -> Option<Notes> {
+        Some(Notes(self.notes.as_ref()?.join(kind)))
+    }
+}
+
+impl Hook {
+    /// The refusal, if there is one.
+    async fn handle(
+        self,
+        event: &Event<'_>,
+        setup: &Setup,
+        on_wait: impl Fn(),
+    ) -> Result<Option<String>> {
+        let sender = event.sender(self.harness);
+        let has_own_hook = |installed: &Installation| {
+            sender != self.harness && installed.passports.contains_key(&sender)
+        };
+        if setup.installation.as_ref().is_some_and(has_own_hook) {
+            return Ok(None);
+        }
+        let (call, calls) = (Call::of(event)?, setup.notes("calls"));
+        let which = event.call_id().map_or_else(|| call.input.clone(), Json::from);
+        let key = (self.harness, event.session(), &call.tool, which);
+        if event.phase() == Phase::After {
+            let Some(note) = calls.and_then(|calls| calls.take(&key)) else { return Ok(None) };
+            let client = client_for(event, setup).await?;
+            for allowed in serde_json::from_str::<Vec<Allowed>>(&note)? {
+                allowed.report(&client, event.has_failed()).await?;
+            }
+            return Ok(None);
+        }
+
+        let requests = self.observe(&call, event, setup)?;
+        let client = client_for(event, setup).await?;
+        let mut checked = Checked::new(&client, requests, self.manner).await?;
+        if checked.is_held() {
+            on_wait();
+            let answered = checked.wait(&client, self.manner.wait).await?;
+            if !answered.is_empty() {
+                checked.present(&client, &answered, self.observe(&call, event, setup)?).await?;
+            }
+        }
+        if let Some(refusal) = checked.refusal().filter(|_| !self.manner.observe) {
+            let changes =
+                setup.installation.as_ref().filter(|_| checked.breaks_pin()).and_then(changes);
+            return Ok(Some(refusal + &changes.unwrap_or_default()));
+        }
+        if let Some(calls) = calls {
+            if checked
+                .items
+                .iter()
+                .any(|(_, decision)| decision.index.is_multiple_of(CALLS_BETWEEN_SWEEPS))
+            {
+                calls.sweep(LONGEST_CALL);
+            }
+            let allowed = checked.items.into_iter().filter(|(_, decision)| decision.is_allowed());
+            let allowed: Vec<_> =
+                allowed.map(|(request, decision)| Allowed::new(decision.index, request)).collect();
+            // The allow is recorded, so it stands even if its outcome cannot be.
+            drop(calls.write(&key, &serde_json::to_string(&allowed)?));
+        }
+        Ok(None)
+    }
+
+    /// The call's requests, with this machine as it is now.
+    fn observe(self, call: &Call, event: &Event, setup: &Setup) -> Result<Vec<AuthorizeRequest>> {
+        let sender = event.sender(self.harness);
+        let configuration = setup
+            .installation
+            .as_ref()
+            .map(|installed| Configuration::of(&installed.workspace))
+            .transpose()?;
+        let digest = configuration.as_ref().map(Configuration::digest);
+        let context = [
+            ("harness", Some(sender.to_string())),
+            ("tool", Some(call.tool.clone())),
+            ("session", event.session()),
+            ("call", event.call_id()),
+        ];
+        let context = Json::object(
+            context.into_iter().filter_map(|(key, text)| Some((key, excerpt(&text?).into()))),
+        );
+        let mut requests = call.requests(event, sender)?;
+        for request in &mut requests {
+            request.context = Some(context.clone());
+            request.state.extend(digest.clone().map(|digest| (PIN.to_owned(), digest)));
+            links::report(request)?;
+        }
+        Ok(requests)
+    }
+}
+
+/// A subagent gets a passport of its own, so that it can be told apart and revoked.
+async fn client_for(event: &Event<'_>, setup: &Setup) -> Result<Client> {
+    let own = Client::new(&setup.url, &setup.token)?;
+    let Some((id, kind)) = event.subagent() else { return Ok(own) };
+    let (key, notes) = ((setup.token.trim(), event.session(), &id), setup.notes("subagents"));
+    if let Some(token) = notes.as_ref().and_then(|notes| notes.read(&key)) {
+        return Ok(own.with_credential(&token)?);
+    }
+    let mut terms = NewPassport::new(
+        printable(&kind).chars().take(100).collect::<String>(),
+        r#"{"allow": ["*"]}"#.parse::<Json>()?,
+    );
+    (terms.intersect, terms.ttl_seconds) = (true, Some(LONGEST_PASSPORT.as_secs()));
+    terms.purpose = Some(format!("subagent {}", excerpt(&id)));
+    // Its first calls may come at once.
+    let token =
+        match own.issue_passport_once(&hex::encode(procura_engine::digest(&key)), &terms).await {
+            // The check will record the denial.
+            Err(error) if matches!(error.code(), Some("expired" | "principal_disabled")) => {
+                return Ok(own);
+            }
+            issued => issued.context("the subagent cannot have a passport")?.token,
+        };
+    if let Some(notes) = notes {
+        notes.sweep(LONGEST_PASSPORT);
+        notes.write(&key, &token).context("cannot keep the subagent's passport")?;
+    }
+    Ok(own.with_credential(&token)?)
+}
+
+fn changes(installed: &Installation) -> Option<String> {
+    let (now, seen) = (Configuration::of(&installed.workspace).ok()?, installed.seen());
+    let changed = Vec::from_iter(now.changed_since(&seen)).join(", ");
+    (!changed.is_empty()).then(|| {
+        format!(" The project's agent configuration has changed: {}. Your human can look at that, and go on, with `procura hook renew`.", excerpt(&changed))
+    })
+}

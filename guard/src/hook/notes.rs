@@ -1,0 +1,48 @@
+//! What one run of a hook leaves for a later one, in files that only their owner can read.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+
+pub struct Notes(pub PathBuf);
+
+impl Notes {
+    pub fn read(&self, key: &impl Serialize) -> Option<String> {
+        fs::read_to_string(self.file(key)).ok()
+    }
+
+    pub fn take(&self, key: &impl Serialize) -> Option<String> {
+        self.read(key).filter(|_| fs::remove_file(self.file(key)).is_ok())
+    }
+
+    /// Whole or not at all, but not synced: a lost note loses no authority and no decision.
+    pub fn write(&self, key: &impl Serialize, text: &str) -> io::Result<()> {
+        make_private_dir(&self.0)?;
+        let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
+        draft.write_all(text.as_bytes())?;
+        Ok(draft.persist(self.file(key)).map(drop)?)
+    }
+
+    pub fn sweep(&self, age: Duration) {
+        for file in fs::read_dir(&self.0).into_iter().flatten().flatten() {
+            let changed = file.metadata().and_then(|facts| facts.modified());
+            if changed.is_ok_and(|changed| changed.elapsed().is_ok_and(|since| since > age)) {
+                drop(fs::remove_file(file.path()));
+            }
+        }
+    }
+
+    fn file(&self, key: &impl Serialize) -> PathBuf {
+        self.0.join(hex::encode(procura_engine::digest(key)))
+    }
+}
+
+pub fn make_private_dir(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}

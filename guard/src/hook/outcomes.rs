@@ -1,0 +1,81 @@
+//! Reporting what came of an allowed call, with digests of the files that it named.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use anyhow::Result;
+use procura_client::{Artifact, AuthorizeRequest, Client, Outcome, OutcomeStatus};
+use serde::{Deserialize, Serialize};
+
+const LARGEST_DIGESTED: u64 = 64 << 20;
+const MOST_ARTIFACTS: usize = 100;
+const LONGEST_NAME: usize = 2000;
+
+/// An allow whose outcome is still to come.
+#[derive(Serialize, Deserialize)]
+pub struct Allowed {
+    index: u64,
+    request: AuthorizeRequest,
+    /// What a write is about to replace.
+    replaced: Vec<Artifact>,
+}
+
+impl Allowed {
+    pub fn new(index: u64, request: AuthorizeRequest) -> Self {
+        let replaced = if request.action == "fs.write" {
+            artifacts(&files(&request), "fs.write")
+        } else {
+            Vec::new()
+        };
+        Self { index, request, replaced }
+    }
+
+    pub async fn report(self, client: &Client, has_failed: bool) -> Result<()> {
+        let mut outcome = Outcome::new(
+            self.index,
+            if has_failed { OutcomeStatus::Error } else { OutcomeStatus::Ok },
+        );
+        let mut files = files(&self.request);
+        outcome.outputs = artifacts(&files, "fs.write");
+        if has_failed {
+            let is_old = |new: &Artifact| self.replaced.iter().any(|old| old.sha256 == new.sha256);
+            outcome.outputs.retain(|new| !is_old(new));
+        }
+        // What a command both read and wrote is no longer as it was read.
+        files.retain(|(_, path)| outcome.outputs.iter().all(|output| output.name != *path));
+        outcome.inputs = [self.replaced, artifacts(&files, "fs.read")].concat();
+        Ok(client.report_outcome(&outcome).await.map(drop)?)
+    }
+}
+
+/// Each effect's action and target.
+fn files(request: &AuthorizeRequest) -> Vec<(String, String)> {
+    let effects =
+        request.clone().into_engine().map(|request| procura_engine::explain(&request, &[]).1);
+    effects
+        .into_iter()
+        .flatten()
+        .filter_map(|effect| Some((effect.action, effect.target?)))
+        .collect()
+}
+
+fn artifacts(files: &[(String, String)], wanted: &str) -> Vec<Artifact> {
+    let mut paths: Vec<_> = files
+        .iter()
+        .filter(|(action, path)| action == wanted && path.len() <= LONGEST_NAME)
+        .map(|(_, path)| path)
+        .collect();
+    paths.sort_unstable();
+    paths.dedup();
+    paths
+        .into_iter()
+        .filter_map(|path| Some(Artifact::new(path, digest_of(Path::new(path))?)))
+        .take(MOST_ARTIFACTS)
+        .collect()
+}
+
+/// Only of a plain file: opening a pipe or a device could hang.
+fn digest_of(path: &Path) -> Option<String> {
+    fs::metadata(path).ok().filter(|facts| facts.is_file() && facts.len() <= LARGEST_DIGESTED)?;
+    File::open(path).and_then(procura_client::digest).ok()
+}

@@ -1,0 +1,15 @@
+//! Enforcement points: they stand between an agent and its tools, ask the service, and obey.
+
+mod gate;
+pub mod hook;
+pub mod links;
+pub mod mcp;
+mod naming;
+
+pub use gate::Manner;
+
+/// `sha256:` and the hex hash of bytes at hand.
+fn digest(bytes: impl AsRef<[u8]>) -> String {
+    // Reading a slice cannot fail.
+    procura_client::digest(bytes.as_ref()).unwrap_or_default()
+}

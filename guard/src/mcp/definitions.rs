@@ -1,0 +1,108 @@
+//! Asking a server what its tools are.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use procura_client::Json;
+use procura_engine::text::excerpt;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+use uuid::Uuid;
+
+use super::message::Members;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const MOST_PAGES: usize = 1000;
+const DEEPEST: usize = 120;
+pub(super) const OWN_ID: &str = "procura-";
+
+/// A way to put messages of our own to a server.
+pub(super) trait Server: Sync {
+    /// With an `id`, the server's answer.
+    fn exchange(
+        &self,
+        method: &str,
+        id: Option<&str>,
+        message: String,
+    ) -> impl Future<Output = Result<Vec<u8>>> + Send;
+
+    /// The result, or else the server's own error.
+    fn ask(
+        &self,
+        method: &str,
+        params: Value,
+    ) -> impl Future<Output = Result<Result<String, String>>> + Send {
+        async move {
+            let id = format!("{OWN_ID}{}", Uuid::new_v4());
+            let message = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
+            let answer = tokio::time::timeout(
+                PATIENCE,
+                self.exchange(method, Some(&id), message.to_string()),
+            )
+            .await;
+            let answer = answer
+                .ok()
+                .with_context(|| format!("the server did not answer {method} in 30 seconds"))??;
+            let answer = Members::parse(&answer).context("the server's answer is not JSON-RPC")?;
+            Ok(answer
+                .raw("result")
+                .map(str::to_owned)
+                .ok_or_else(|| excerpt(answer.raw("error").unwrap_or_default())))
+        }
+    }
+}
+
+/// All that a server says of one tool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Definition(pub Json);
+
+impl Definition {
+    /// With the tool's name.
+    pub(super) fn of(raw: &RawValue) -> Option<(String, Self)> {
+        let name = Members::parse(raw.get().as_bytes()).ok()?.get("name")?;
+        Some((
+            name,
+            Self(
+                Json::parse_nested(raw.get().as_bytes(), DEEPEST)
+                    .unwrap_or_else(|_| raw.get().into()),
+            ),
+        ))
+    }
+
+    /// White space and the order of keys make no difference.
+    pub fn digest(&self) -> String {
+        crate::digest(self.0.to_string())
+    }
+}
+
+pub(super) async fn list(
+    server: &impl Server,
+    meta: &Map<String, Value>,
+) -> Result<BTreeMap<String, Definition>> {
+    let (mut all, mut cursor) = (BTreeMap::<_, Definition>::new(), None::<String>);
+    for _ in 0..MOST_PAGES {
+        let mut params = Map::from_iter(cursor.map(|cursor| ("cursor".to_owned(), cursor.into())));
+        params.extend((!meta.is_empty()).then(|| ("_meta".to_owned(), meta.clone().into())));
+        let result = match server.ask("tools/list", params.into()).await? {
+            Ok(result) => result,
+            Err(error) => bail!("the server does not list its tools: {error}"),
+        };
+        let page = Members::parse(result.as_bytes())?;
+        let tools: Vec<&RawValue> = serde_json::from_str(page.raw("tools").unwrap_or_default())
+            .context("the server's list has no `tools`")?;
+        for (name, definition) in tools.into_iter().filter_map(Definition::of) {
+            ensure!(
+                all.get(&name).is_none_or(|other| *other == definition),
+                "the server lists two different tools called `{}`",
+                excerpt(&name)
+            );
+            all.insert(name, definition);
+        }
+        cursor = page.get("nextCursor");
+        if cursor.is_none() {
+            return Ok(all);
+        }
+    }
+    bail!("the server's list of tools has over 1,000 pages")
+}

@@ -1,0 +1,75 @@
+//! Server-sent events, each kept as the bytes that it came in.
+
+use anyhow::{Result, ensure};
+use reqwest::Response;
+
+use super::message::LARGEST;
+
+pub struct Events {
+    source: Response,
+    buffer: Vec<u8>,
+    scanned: usize,
+    line_start: usize,
+}
+
+impl Events {
+    pub fn new(source: Response) -> Self {
+        Self { source, buffer: Vec::new(), scanned: 0, line_start: 0 }
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Vec<u8>>> {
+        loop {
+            let end = match self.end_of_event() {
+                Some(end) => end,
+                None => match self.source.chunk().await? {
+                    Some(chunk) => {
+                        self.buffer.extend(chunk);
+                        ensure!(self.buffer.len() <= LARGEST, "an event is over 256 MiB");
+                        continue;
+                    }
+                    None => self.buffer.len(),
+                },
+            };
+            (self.scanned, self.line_start) = (0, 0);
+            return Ok((end > 0).then(|| self.buffer.drain(..end).collect()));
+        }
+    }
+
+    fn end_of_event(&mut self) -> Option<usize> {
+        loop {
+            let length = match self.buffer.get(self.scanned..)? {
+                [] | [b'\r'] => return None,
+                [b'\r', b'\n', ..] => 2,
+                [b'\r' | b'\n', ..] => 1,
+                _ => {
+                    self.scanned += 1;
+                    continue;
+                }
+            };
+            let is_blank = self.scanned == self.line_start;
+            self.scanned += length;
+            self.line_start = self.scanned;
+            if is_blank {
+                return Some(self.scanned);
+            }
+        }
+    }
+}
+
+fn lines(event: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let event = event.strip_prefix("\u{feff}".as_bytes()).unwrap_or(event);
+    event.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty())
+}
+
+pub fn data(event: &[u8]) -> Vec<u8> {
+    let parts: Vec<_> = lines(event).filter_map(|line| line.strip_prefix(b"data:")).collect();
+    parts.join(&b'\n').trim_ascii().to_vec()
+}
+
+/// The event with other data, and its id and name as they were.
+pub fn with_data(event: &[u8], data: &[u8]) -> Vec<u8> {
+    let kept =
+        lines(event).filter(|line| !line.starts_with(b"data:")).flat_map(|line| [line, b"\n"]);
+    let new = lines(data).flat_map(|line| [b"data: ", line, b"\n"]);
+    kept.chain(new).chain([b"\n".as_slice()]).flatten().copied().collect()
+}

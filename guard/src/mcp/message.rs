@@ -1,0 +1,196 @@
+//! JSON-RPC messages, read without being written again, so that what is passed on keeps its bytes.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use procura_client::Json;
+use procura_engine::json::Object;
+use serde::de::{DeserializeOwned, Deserializer, Error, MapAccess, Visitor};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+pub const LARGEST: usize = 256 << 20;
+pub const PARSE_ERROR: i32 = -32700;
+pub const INVALID_REQUEST: i32 = -32600;
+pub const METHOD_NOT_FOUND: i32 = -32601;
+pub const INVALID_PARAMS: i32 = -32602;
+pub const INTERNAL_ERROR: i32 = -32603;
+pub const HEADER_MISMATCH: i32 = -32020;
+/// As AuthZEN's profile for MCP has it.
+pub const DENIED: i32 = -32001;
+
+const DECIDING_KEYS: [&str; 9] =
+    ["id", "method", "params", "result", "name", "arguments", "uri", "tools", "_meta"];
+
+/// The members of an object that no two parsers read differently.
+pub struct Members<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'a> Members<'a> {
+    pub fn parse(bytes: &'a [u8]) -> serde_json::Result<Self> {
+        let mut reader = serde_json::Deserializer::from_slice(bytes);
+        let members = reader.deserialize_map(Self(Vec::new()))?;
+        reader.end().map(|()| members)
+    }
+
+    pub fn raw(&self, key: &str) -> Option<&'a str> {
+        self.0.iter().find(|(name, _)| name == key).map(|(_, raw)| raw.get())
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        serde_json::from_str(self.raw(key)?).ok()
+    }
+
+    pub fn object(&self, key: &str) -> Option<serde_json::Result<Self>> {
+        self.raw(key).map(|raw| Self::parse(raw.as_bytes()))
+    }
+
+    /// In one spelling, so that an answer can be matched to its request.
+    pub fn id(&self, key: &str) -> Option<Json> {
+        self.raw(key)?.parse().ok().filter(|id| matches!(id, Json::String(_) | Json::Number(_)))
+    }
+}
+
+impl<'a> Visitor<'a> for Members<'a> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("one JSON object")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(mut self, mut map: M) -> Result<Self, M::Error> {
+        let mut seen = HashSet::new();
+        while let Some((key, value)) = map.next_entry::<String, _>()? {
+            // Go's parser matches keys in any case.
+            let folded = key.to_uppercase().to_lowercase();
+            if !seen.insert(key.clone())
+                || (folded != key && DECIDING_KEYS.contains(&folded.as_str()))
+            {
+                return Err(M::Error::custom("a key is repeated, or in the wrong case"));
+            }
+            self.0.push((key, value));
+        }
+        Ok(self)
+    }
+}
+
+/// A message from the client.
+pub struct Incoming {
+    pub id: Option<Json>,
+    pub method: Option<String>,
+    pub kind: Kind,
+}
+
+pub enum Kind {
+    Call(Call),
+    Cancel(Json),
+    Other,
+}
+
+/// A tool call or a resource read.
+pub struct Call {
+    pub id: Json,
+    /// The tool's name, or the resource's URI.
+    pub name: String,
+    /// `None` for a resource.
+    pub arguments: Option<Object>,
+    /// What says which revision the client speaks, and what it can do.
+    pub meta: serde_json::Map<String, Value>,
+    pub is_retry: bool,
+}
+
+impl Incoming {
+    /// The error is the answer to send back.
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let message = Members::parse(bytes).map_err(|cause| {
+            error(
+                None,
+                if cause.is_data() { INVALID_REQUEST } else { PARSE_ERROR },
+                &cause.to_string(),
+            )
+        })?;
+        let (id, method) = (message.id("id"), message.get::<String>("method"));
+        let refuse = |code, cause: &str| error(id.as_ref(), code, cause);
+        let params = message.object("params");
+        let kind = match method.as_deref() {
+            None if message.raw("method").is_some() => {
+                return Err(refuse(INVALID_REQUEST, "`method` is not a text"));
+            }
+            Some(method @ ("tools/call" | "resources/read")) => {
+                let id =
+                    id.clone().ok_or_else(|| refuse(INVALID_REQUEST, "a call needs an `id`"))?;
+                let params =
+                    params.ok_or_else(|| refuse(INVALID_PARAMS, "a call needs `params`"))?;
+                let call = params
+                    .map_err(|cause| cause.to_string())
+                    .and_then(|params| Call::of(id, method == "tools/call", &params));
+                Kind::Call(call.map_err(|cause| refuse(INVALID_PARAMS, &cause))?)
+            }
+            Some(method)
+                if ["tools/call", "resources/read"]
+                    .iter()
+                    .any(|checked| method.trim().eq_ignore_ascii_case(checked)) =>
+            {
+                return Err(refuse(METHOD_NOT_FOUND, "write the method exactly, in lower case"));
+            }
+            Some("notifications/cancelled") => params
+                .and_then(|params| params.ok()?.id("requestId"))
+                .map_or(Kind::Other, Kind::Cancel),
+            _ => Kind::Other,
+        };
+        Ok(Self { id, method, kind })
+    }
+}
+
+impl Call {
+    fn of(id: Json, is_tool: bool, params: &Members) -> Result<Self, String> {
+        let key = if is_tool { "name" } else { "uri" };
+        let name = params.get(key).ok_or_else(|| format!("`{key}` is missing or not a text"))?;
+        let arguments = match params
+            .raw("arguments")
+            .unwrap_or("null")
+            .parse()
+            .map_err(|cause| format!("in `arguments`, {cause}"))?
+        {
+            _ if !is_tool => None,
+            Json::Null => Some(Object::new()),
+            Json::Object(arguments) => Some(arguments),
+            _ => return Err("`arguments` is not an object".to_owned()),
+        };
+        let mut meta: serde_json::Map<_, _> = params.get("_meta").unwrap_or_default();
+        meta.retain(|key, _| {
+            ["protocolVersion", "clientCapabilities", "clientInfo"]
+                .iter()
+                .any(|name| key.strip_prefix("io.modelcontextprotocol/") == Some(name))
+        });
+        let is_retry =
+            ["inputResponses", "requestState"].iter().any(|key| params.raw(key).is_some());
+        Ok(Self { id, name, arguments, meta, is_retry })
+    }
+
+    /// For a tool it is a result, which the model is shown and can act on.
+    pub fn refused(&self, reason: &str) -> String {
+        if self.arguments.is_none() {
+            return error(Some(&self.id), DENIED, reason);
+        }
+        let result = json!({"resultType": "complete", "isError": true, "content": [{"type": "text", "text": reason}]});
+        format!(r#"{{"jsonrpc":"2.0","id":{},"result":{result}}}"#, self.id)
+    }
+}
+
+pub fn error(id: Option<&Json>, code: i32, message: &str) -> String {
+    let error = json!({"code": code, "message": message});
+    format!(r#"{{"jsonrpc":"2.0","id":{},"error":{error}}}"#, id.unwrap_or(&Json::Null))
+}
+
+/// `whole` with some of its own slices replaced.
+pub fn spliced(whole: &[u8], mut changes: Vec<(&str, String)>) -> Option<Vec<u8>> {
+    changes.sort_by_key(|(old, _)| old.as_ptr());
+    let (mut result, mut done) = (Vec::new(), 0);
+    for (old, new) in changes {
+        let start = old.as_ptr().addr().checked_sub(whole.as_ptr().addr())?;
+        result.extend([whole.get(done..start)?, new.as_bytes()].concat());
+        done = start + old.len();
+    }
+    result.extend(whole.get(done..)?);
+    Some(result)
+}

@@ -1,0 +1,58 @@
+//! Connecting to a server as a client, to see the definitions that a human is to pin.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::{Map, Value, json};
+
+use super::Definition;
+use super::definitions::{self, Server};
+
+const NEW: &str = "2026-07-28";
+const OLD: &str = "2025-11-25";
+/// An older server may leave a method that it does not know unanswered.
+const PROBE: Duration = Duration::from_secs(10);
+
+pub const REVISIONS: [&str; 2] = [OLD, NEW];
+
+/// With no `revision`, the newer one if the server has it.
+pub(super) async fn survey(
+    server: &impl Server,
+    revision: Option<&str>,
+) -> Result<BTreeMap<String, Definition>> {
+    let client = json!({"name": "procura", "version": env!("CARGO_PKG_VERSION")});
+    // Some servers list more tools to a client that can do more.
+    let capabilities = json!({"roots": {}, "sampling": {}, "elicitation": {"form": {}, "url": {}}});
+    let meta = [
+        ("protocolVersion", NEW.into()),
+        ("clientInfo", client.clone()),
+        ("clientCapabilities", capabilities.clone()),
+    ];
+    let meta: Map<String, Value> = meta
+        .into_iter()
+        .map(|(key, value)| (format!("io.modelcontextprotocol/{key}"), value))
+        .collect();
+    let is_new = match revision {
+        Some(revision) => revision == NEW,
+        None => {
+            let found =
+                tokio::time::timeout(PROBE, server.ask("server/discover", json!({"_meta": meta})))
+                    .await;
+            matches!(found, Ok(Ok(Ok(result))) if result.contains(NEW))
+        }
+    };
+    if is_new {
+        return definitions::list(server, &meta).await;
+    }
+    let greeting =
+        json!({"protocolVersion": OLD, "capabilities": capabilities, "clientInfo": client});
+    server
+        .ask("initialize", greeting)
+        .await?
+        .map_err(|error| anyhow!(error))
+        .context("the server refuses to start a session")?;
+    let method = "notifications/initialized";
+    server.exchange(method, None, json!({"jsonrpc": "2.0", "method": method}).to_string()).await?;
+    definitions::list(server, &Map::new()).await
+}

@@ -1,0 +1,80 @@
+//! What an agent's own tools and MCP tools are called in a request, and what of their arguments is sent.
+
+use procura_client::{AuthorizeRequest, Json};
+use procura_engine::json::Object;
+
+const LONGEST_TEXT: usize = 64 << 10;
+const FILE_KEYS: [&str; 4] = ["path", "file_path", "filePath", "filename"];
+const CONTENT_KEYS: [&str; 9] = [
+    "content",
+    "contents",
+    "text",
+    "file_text",
+    "new_string",
+    "old_string",
+    "newText",
+    "oldText",
+    "patch",
+];
+
+pub fn tool_action(tool: &str) -> String {
+    format!("tool.{}", escaped(tool, b"_-.:"))
+}
+
+pub fn mcp_action(server: &str, tool: &str) -> String {
+    format!("mcp.{}.{}", escaped(server, b"_-"), escaped(tool, b"_-."))
+}
+
+/// No tool has this action, since a slash in a tool's name is escaped.
+pub fn mcp_read_action(server: &str) -> String {
+    format!("mcp.{}.resources/read", escaped(server, b"_-"))
+}
+
+/// Any other byte becomes `:` and its hex, so that two names never meet in one action.
+fn escaped(name: &str, kept: &[u8]) -> String {
+    let shown = |byte: u8| match byte.is_ascii_alphanumeric() || kept.contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!(":{byte:02x}"),
+    };
+    name.bytes().map(shown).collect()
+}
+
+/// Which texts go to the service as digests.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Digested {
+    Long,
+    LongAndFileContents,
+}
+
+/// A digest is an object, which a rule about a text neither grants nor is sure to miss.
+pub fn request(action: String, mut args: Object, digested: Digested) -> AuthorizeRequest {
+    digest_members(&mut args, digested, false);
+    let mut request = AuthorizeRequest::new(action);
+    request.args = args;
+    request
+}
+
+fn digest_members(members: &mut Object, digested: Digested, is_within_file: bool) {
+    let is_file = is_within_file
+        || (digested == Digested::LongAndFileContents
+            && FILE_KEYS.iter().any(|key| members.contains_key(*key)));
+    for (key, value) in members {
+        digest_value(value, digested, is_file, is_file && CONTENT_KEYS.contains(&key.as_str()));
+    }
+}
+
+fn digest_value(value: &mut Json, digested: Digested, is_file: bool, is_content: bool) {
+    match value {
+        Json::String(text) if is_content || text.len() > LONGEST_TEXT => {
+            *value = Json::object([
+                ("bytes", (text.len() as u64).into()),
+                ("digest", crate::digest(text).into()),
+            ]);
+        }
+        Json::Array(items) => {
+            items.iter_mut().for_each(|item| digest_value(item, digested, is_file, is_content))
+        }
+        Json::Object(members) => digest_members(members, digested, is_file),
+        _ => {}
+    }
+}

@@ -1,0 +1,109 @@
+mod apply;
+pub mod doctor;
+mod install;
+mod settings;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use procura_guard::Manner;
+use procura_guard::hook::{Harness, Hook, Installation, Setup};
+
+use crate::connect::{self, Connection, PassportFlag};
+use crate::output::{Exit, Output};
+use crate::values;
+
+/// With the default wait, it stays under the ten seconds that hooks are commonly given.
+const TIMEOUT_SECONDS: u64 = 4;
+
+/// Check each tool call of Claude Code, Codex, Gemini CLI, Cursor or Copilot CLI
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Install(install::Install),
+    Renew(install::Renew),
+    Uninstall(install::Uninstall),
+    /// Be Claude Code's hook
+    ClaudeCode(Run),
+    /// Be Codex's hook
+    Codex(Run),
+    /// Be Gemini CLI's hook
+    Gemini(Run),
+    /// Be Cursor's hook
+    Cursor(Run),
+    /// Be Copilot CLI's hook
+    Copilot(Run),
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+The agent runs this before and after each tool call, with the event on standard input.
+`procura hook install` sets that up. By hand:
+  echo '{\"tool_name\": \"Bash\", \"tool_input\": {\"command\": \"ls\"}, \"cwd\": \"/srv/shop\"}' |
+    procura hook claude-code --passport-file coder.passport")]
+pub struct Run {
+    /// Record each verdict, and never block
+    #[arg(long)]
+    observe: bool,
+    /// On an allow, also skip the agent's own prompt
+    #[arg(long)]
+    replace_prompts: bool,
+    /// How long to hold a call for a human's answer
+    #[arg(long, value_name = "DURATION", value_parser = values::seconds, default_value = "5s")]
+    wait: u64,
+    /// Deny if all else takes longer. With --wait, keep it below the agent's limit for hooks
+    #[arg(long, value_name = "DURATION", value_parser = values::seconds, default_value_t = TIMEOUT_SECONDS)]
+    timeout: u64,
+    /// Take the address, the passport and the workspace from what `procura hook install` made
+    #[arg(long, value_name = "DIR", conflicts_with = "passport_file")]
+    installation: Option<PathBuf>,
+    #[command(flatten)]
+    passport: PassportFlag,
+}
+
+impl Command {
+    pub async fn run(self, connection: Connection, output: Output) -> Result<Exit> {
+        let done = |()| Exit::Success;
+        match self {
+            Self::Install(command) => command.run(&connection, output).await.map(done),
+            Self::Renew(command) => command.run(&connection, output).await.map(done),
+            Self::Uninstall(command) => command.run(&connection, output).await.map(done),
+            Self::ClaudeCode(hook) => Ok(hook.run(Harness::ClaudeCode, connection)),
+            Self::Codex(hook) => Ok(hook.run(Harness::Codex, connection)),
+            Self::Gemini(hook) => Ok(hook.run(Harness::Gemini, connection)),
+            Self::Cursor(hook) => Ok(hook.run(Harness::Cursor, connection)),
+            Self::Copilot(hook) => Ok(hook.run(Harness::Copilot, connection)),
+        }
+    }
+}
+
+impl Run {
+    fn run(self, harness: Harness, connection: Connection) -> Exit {
+        let manner = Manner { observe: self.observe, wait: Duration::from_secs(self.wait) };
+        let hook = Hook { harness, manner, replace_prompts: self.replace_prompts };
+        let answer = hook
+            .answer(Duration::from_secs(self.timeout), move || self.setup(harness, &connection));
+        let is_told = answer.stdout.is_none_or(|line| writeln!(io::stdout(), "{line}").is_ok());
+        answer.stderr.iter().for_each(|line| drop(writeln!(io::stderr(), "{line}")));
+        if answer.has_failed || !(is_told || manner.observe) { Exit::Error } else { Exit::Success }
+    }
+
+    fn setup(self, harness: Harness, connection: &Connection) -> Result<Setup> {
+        let Some(dir) = self.installation else {
+            let (url, token) = (connection.url()?, self.passport.required()?);
+            return Ok(Setup { url, token, notes: hooks_dir().ok(), installation: None });
+        };
+        let installed = Installation::load(&dir)?;
+        Ok(Setup {
+            url: installed.url.clone(),
+            token: installed.token(harness)?,
+            notes: Some(dir),
+            installation: Some(installed),
+        })
+    }
+}
+
+fn hooks_dir() -> Result<PathBuf> {
+    Ok(connect::config_dir()?.join("hooks"))
+}

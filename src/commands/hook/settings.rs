@@ -1,0 +1,196 @@
+//! The hook's entries in a harness's settings.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jsonc_parser::cst::CstNode;
+use procura_guard::hook::{Harness, Installation};
+use serde_json::{Value, json};
+
+use super::TIMEOUT_SECONDS;
+use crate::files;
+use crate::files::json_text::{JsonText, array_in, node, object_in};
+
+/// Beyond the hook's own deadline, for a machine that is slow to start it.
+const SPARE_SECONDS: u64 = 20;
+/// A harness lets the call through if the program is missing or is killed.
+const OR_DENY: &str = " || { echo 'Procura denies every call until its hook works; run: procura doctor' >&2; exit 2; }";
+
+pub struct Settings {
+    pub path: PathBuf,
+    harness: Harness,
+    original: Option<Vec<u8>>,
+    json: JsonText,
+}
+
+impl Settings {
+    pub fn open(installed: &Installation, harness: Harness) -> Result<Self> {
+        let base = match installed.is_for_user {
+            true => std::env::home_dir().context("there is no home directory; set HOME")?,
+            false => installed.workspace.clone(),
+        };
+        let path = base.join(harness.settings_file(installed.is_for_user));
+        let original = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            bytes => Some(bytes.with_context(|| files::cannot_read(&path))?),
+        };
+        let text =
+            original.as_ref().map(|_| files::read_text(&path)).transpose()?.unwrap_or_default();
+        // A harness skips a file that it cannot parse, and the hook with it.
+        let json = JsonText::parse(&text, harness == Harness::Gemini)
+            .with_context(|| cannot_use(&path))?;
+        Ok(Self { path, harness, original, json })
+    }
+
+    /// Puts the hook in, in place of any earlier one of ours.
+    pub fn add(&self, installed: &Installation, program: &Path) -> Result<()> {
+        let add = || {
+            self.remove_entries();
+            if matches!(self.harness, Harness::Cursor | Harness::Copilot)
+                && self.json.top.get("version").is_none()
+            {
+                self.json.top.insert(0, "version", node(1.into()));
+            }
+            let hooks = object_in(&self.json.top, "hooks")?;
+            for (event, entry) in entries(installed, self.harness, program)? {
+                array_in(&hooks, event)?.append(node(entry));
+            }
+            anyhow::Ok(())
+        };
+        if self.has(installed, program) {
+            Ok(())
+        } else {
+            add().with_context(|| cannot_use(&self.path))
+        }
+    }
+
+    pub fn has(&self, installed: &Installation, program: &Path) -> bool {
+        let value = self.value();
+        entries(installed, self.harness, program).is_ok_and(|entries| {
+            entries.iter().all(|(event, entry)| {
+                value
+                    .pointer(&format!("/hooks/{event}"))
+                    .and_then(Value::as_array)
+                    .is_some_and(|list| list.contains(entry))
+            })
+        })
+    }
+
+    pub fn remove(&self) {
+        let emptied = self.remove_entries();
+        let Some(hooks) = self.json.top.object_value("hooks").filter(|_| !emptied.is_empty())
+        else {
+            return;
+        };
+        emptied.iter().filter_map(|event| hooks.get(event)).for_each(|event| event.remove());
+        if hooks.properties().is_empty() {
+            self.json.top.get("hooks").into_iter().for_each(|hooks| hooks.remove());
+        }
+    }
+
+    /// Returns the events that this leaves with no hook.
+    fn remove_entries(&self) -> Vec<&'static str> {
+        let marker = format!(" hook {} --installation ", self.harness);
+        let is_ours = |hook: &CstNode| {
+            let hook = hook.to_serde_value().unwrap_or_default();
+            ["command", "bash"].iter().any(|key| {
+                hook.get(key).and_then(Value::as_str).is_some_and(|line| line.contains(&marker))
+            })
+        };
+        let remove_from = |event: &&str| {
+            let Some(list) =
+                self.json.top.object_value("hooks").and_then(|hooks| hooks.array_value(event))
+            else {
+                return false;
+            };
+            let was_empty = list.elements().is_empty();
+            for item in list.elements() {
+                let group = item
+                    .as_object()
+                    .and_then(|group| group.array_value("hooks"))
+                    .map(|group| group.elements())
+                    .unwrap_or_default();
+                match is_ours(&item) || (!group.is_empty() && group.iter().all(is_ours)) {
+                    true => item.remove(),
+                    false => group.into_iter().filter(is_ours).for_each(CstNode::remove),
+                }
+            }
+            !was_empty && list.elements().is_empty()
+        };
+        let (before, after) = self.harness.events();
+        after.iter().copied().chain([before]).filter(remove_from).collect()
+    }
+
+    pub fn value(&self) -> Value {
+        self.json.top.to_serde_value().unwrap_or_default()
+    }
+
+    /// A file with nothing left in it goes.
+    pub fn save(&self) -> Result<()> {
+        let text = self.json.text();
+        let is_bare = [json!({}), json!({"version": 1})].contains(&self.value())
+            && !text.contains('/')
+            && !self.path.is_symlink();
+        self.put((!is_bare).then_some(text.as_bytes()))
+    }
+
+    pub fn restore(&self) -> Result<()> {
+        self.put(self.original.as_deref())
+    }
+
+    fn put(&self, content: Option<&[u8]>) -> Result<()> {
+        let folder = self.path.parent().unwrap_or(&self.path);
+        match content {
+            _ if fs::read(&self.path).ok().as_deref() == content => Ok(()),
+            Some(bytes) => {
+                fs::create_dir_all(folder)
+                    .with_context(|| format!("cannot create {}", folder.display()))?;
+                files::rewrite(&self.path, bytes)
+            }
+            None => {
+                fs::remove_file(&self.path)
+                    .with_context(|| format!("cannot remove {}", self.path.display()))?;
+                // Each goes only if it is empty.
+                let own =
+                    folder.ancestors().take(self.harness.settings_file(false).matches('/').count());
+                own.for_each(|folder| drop(fs::remove_dir(folder)));
+                Ok(())
+            }
+        }
+    }
+}
+
+fn entries(
+    installed: &Installation,
+    harness: Harness,
+    program: &Path,
+) -> Result<Vec<(&'static str, Value)>> {
+    let quoted = |path: &Path| {
+        anyhow::Ok(shlex::try_quote(path.to_str().context("a path is not UTF-8")?)?.into_owned())
+    };
+    let (terms, (before, after)) = (&installed.terms, harness.events());
+    let plain =
+        format!("{} hook {harness} --installation {}", quoted(program)?, quoted(&installed.dir)?);
+    let check = match (terms.observe, terms.replace_prompts) {
+        (true, _) => format!("{plain} --observe || true"),
+        (_, replaces) => format!(
+            "{plain} --wait {}s{}{OR_DENY}",
+            terms.wait_seconds,
+            if replaces { " --replace-prompts" } else { "" }
+        ),
+    };
+    let seconds = TIMEOUT_SECONDS + SPARE_SECONDS;
+    let reports = after
+        .iter()
+        .map(|event| (*event, harness.entry(&format!("{plain} || true"), seconds, false)));
+    Ok([(before, harness.entry(&check, seconds + terms.wait_seconds, !terms.observe))]
+        .into_iter()
+        .chain(reports)
+        .collect())
+}
+
+fn cannot_use(path: &Path) -> String {
+    format!("{} needs correcting first, and was left as it is", path.display())
+}

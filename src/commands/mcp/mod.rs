@@ -1,0 +1,127 @@
+mod pin;
+mod pinned_scope;
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use procura_client::Client;
+use procura_guard::Manner;
+use procura_guard::mcp::{self, Remote};
+use serde_json::json;
+use url::Url;
+
+use crate::connect::{Connection, PassportFlag};
+use crate::output::Output;
+use crate::signal::stop_signal;
+use crate::values;
+
+const SERVICE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Check each call to an MCP server, and pin its tools
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Proxy(Proxy),
+    Pin(pin::Pin),
+}
+
+/// Which server is meant.
+#[derive(clap::Args)]
+struct Server {
+    /// What scopes call it: its tools are the actions mcp.NAME.TOOL
+    #[arg(long = "server", value_name = "NAME", value_parser = server_name)]
+    name: String,
+    /// The address of a server that speaks streamable HTTP, in place of a command
+    #[arg(long, value_name = "URL", conflicts_with = "command")]
+    upstream: Option<Url>,
+    /// The command that starts a server that speaks stdio
+    #[arg(last = true, required_unless_present = "upstream")]
+    command: Vec<OsString>,
+}
+
+/// Stand between an MCP client and a server
+///
+/// It lists only the tools that could be allowed, checks and records each call and resource read,
+/// and passes all else through. With a command it speaks stdio, and with --upstream it speaks HTTP.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  procura mcp proxy --server files --passport-file files.passport -- mcp-server-filesystem /srv/shop
+  procura mcp proxy --server tracker --upstream https://tracker.example.com/mcp")]
+pub struct Proxy {
+    #[command(flatten)]
+    server: Server,
+    /// With --upstream: where on this machine to take the client, at the path /mcp
+    #[arg(
+        long,
+        value_name = "HOST:PORT",
+        default_value = "127.0.0.1:7729",
+        conflicts_with = "command"
+    )]
+    listen: String,
+    /// How long to hold a call for a human's answer
+    #[arg(long, value_name = "DURATION", value_parser = values::seconds, default_value = "20s")]
+    wait: u64,
+    /// Record each verdict, and never block or hide a tool
+    #[arg(long)]
+    observe: bool,
+    #[command(flatten)]
+    passport: PassportFlag,
+}
+
+impl Command {
+    pub async fn run(self, connection: &Connection, output: Output) -> Result<()> {
+        match self {
+            Self::Proxy(command) => command.run(connection, output).await,
+            Self::Pin(command) => command.run(output).await,
+        }
+    }
+}
+
+impl Proxy {
+    async fn run(self, connection: &Connection, output: Output) -> Result<()> {
+        ensure!(
+            !self.passport.is_on_standard_input(),
+            "the proxy reads its passport for each call; give a file"
+        );
+        let service = Client::anonymous(&connection.url()?)?.with_timeout(SERVICE_TIMEOUT);
+        let connect = move || Ok(service.with_credential(&self.passport.required()?)?);
+        connect()?;
+        let manner = Manner { observe: self.observe, wait: Duration::from_secs(self.wait) };
+        let (proxy, stop) =
+            (mcp::Proxy::new(self.server.name, manner, Box::new(connect)), stop_signal()?);
+        let work = async {
+            let Some(upstream) = self.server.upstream else {
+                return match mcp::stdio::relay(proxy, &self.server.command).await? {
+                    Some(status) if !status.success() => {
+                        bail!("the MCP server ended with {status}")
+                    }
+                    _ => Ok(()),
+                };
+            };
+            let server = Remote::new(upstream)?;
+            let socket = tokio::net::TcpListener::bind(&self.listen)
+                .await
+                .with_context(|| format!("cannot listen on {}", self.listen))?;
+            let address = socket.local_addr()?;
+            ensure!(
+                address.ip().is_loopback(),
+                "whoever reaches the proxy acts under its passport, so it listens only on this machine; give --listen 127.0.0.1:PORT"
+            );
+            let url = format!("http://{address}/mcp");
+            output.result(&json!({"url": url}), [format!("Point the MCP client at {url}")])?;
+            mcp::http::serve(proxy, server, socket).await
+        };
+        tokio::select! {
+            ended = work => ended,
+            () = stop => Ok(()),
+        }
+    }
+}
+
+fn server_name(text: &str) -> Result<String, &'static str> {
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    (is_plain && (1..=64).contains(&text.len()))
+        .then(|| text.to_owned())
+        .ok_or("write 1 to 64 letters, digits, _ and -")
+}

@@ -1,0 +1,141 @@
+//! One server's pins in a scope file, which keeps its own layout and comments.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use procura_client::Json;
+use procura_engine::Scope;
+use procura_guard::mcp::{self, PIN};
+use serde_json::{Value, json};
+use toml_edit::{Array, DocumentMut, Item};
+
+use crate::files;
+use crate::files::json_text::{JsonText, array_in, node};
+
+pub struct PinnedScope {
+    pub text: String,
+    scope: Json,
+    server: String,
+}
+
+impl PinnedScope {
+    pub fn open(path: &Path, server: &str) -> Result<Self> {
+        ensure!(!files::is_standard_stream(path), "the scope is rewritten, so give a file");
+        let text = match (path.exists(), path.extension().is_some_and(|kind| kind == "toml")) {
+            (true, _) => files::read_text(path)?,
+            (_, true) => format!("ask = [\"mcp.{server}.*\"]\n"),
+            _ => format!("{{\n  \"ask\": [\"mcp.{server}.*\"]\n}}\n"),
+        };
+        let scope = valid(&text).with_context(|| path.display().to_string())?;
+        Ok(Self { text, scope, server: server.to_owned() })
+    }
+
+    /// Digests by action.
+    pub fn pins(&self) -> BTreeMap<String, String> {
+        self.list("pins").iter().filter_map(|pin| self.own_pin(pin)).collect()
+    }
+
+    /// The text with exactly these pins, and a rule that denies the server's other tools.
+    pub fn with_pins(&self, digests: &BTreeMap<String, String>) -> Result<String> {
+        let (all, read) = (format!("mcp.{}.*", self.server), mcp::read_action(&self.server));
+        let is_fence = |rule: &Json| {
+            let excepted = rule
+                .get("except")
+                .and_then(Json::as_array)
+                .and_then(<[_]>::first)
+                .and_then(Json::as_str);
+            rule.get("rule").and_then(Json::as_str) == Some(&all) && excepted == Some(&read)
+        };
+        let fence = json!({"rule": all, "except": Vec::from_iter([&read].into_iter().chain(digests.keys()))});
+        if self.pins() == *digests && self.list("deny").contains(&fence.clone().into()) {
+            return Ok(self.text.clone());
+        }
+        let pins = digests
+            .iter()
+            .map(|(action, digest)| json!({"action": action, "name": PIN, "digest": digest}));
+        let edits = [
+            ("deny", self.list("deny").iter().map(is_fence).collect(), vec![fence]),
+            (
+                "pins",
+                self.list("pins").iter().map(|pin| self.own_pin(pin).is_some()).collect(),
+                pins.collect(),
+            ),
+        ];
+        let text = if self.text.trim_start().starts_with('{') {
+            edit_json(&self.text, edits)?
+        } else {
+            edit_toml(&self.text, edits)?
+        };
+        valid(&text).context("the tools do not fit in a scope").map(|_| text)
+    }
+
+    fn own_pin(&self, pin: &Json) -> Option<(String, String)> {
+        let text = |key| pin.get(key)?.as_str().map(str::to_owned);
+        let action = text("action").filter(|action| {
+            action.starts_with(&format!("mcp.{}.", self.server)) && !action.contains('*')
+        });
+        action.filter(|_| text("name").as_deref() == Some(PIN)).zip(text("digest"))
+    }
+
+    fn list(&self, key: &str) -> &[Json] {
+        self.scope.get(key).and_then(Json::as_array).unwrap_or_default()
+    }
+}
+
+/// A list's key, whether each of its items goes, and those that come.
+type Edit = (&'static str, Vec<bool>, Vec<Value>);
+
+fn valid(text: &str) -> Result<Json> {
+    Ok(Scope::parse(files::parse_scope(text)?)?.source().clone())
+}
+
+fn edit_json(text: &str, edits: [Edit; 2]) -> Result<String> {
+    let json = JsonText::parse(text, false)?;
+    for (key, going, coming) in edits {
+        let list = array_in(&json.top, key)?;
+        list.elements()
+            .into_iter()
+            .zip(going)
+            .filter(|(_, goes)| *goes)
+            .for_each(|(item, _)| item.remove());
+        coming.into_iter().for_each(|item| drop(list.append(node(item))));
+    }
+    Ok(json.text())
+}
+
+fn edit_toml(text: &str, edits: [Edit; 2]) -> Result<String> {
+    let mut document: DocumentMut = text.parse()?;
+    for (key, going, coming) in edits {
+        let (mut going, coming) = (going.into_iter(), coming.iter().map(toml_value));
+        match document.entry(key).or_insert_with(|| Array::new().into()) {
+            Item::ArrayOfTables(tables) => {
+                tables.retain(|_| going.next() != Some(true));
+                tables.extend(
+                    coming.filter_map(|item| Some(item.as_inline_table()?.clone().into_table())),
+                );
+            }
+            list => {
+                let list = list.as_array_mut().with_context(|| format!("`{key}` is not a list"))?;
+                list.retain(|_| going.next() != Some(true));
+                coming.for_each(|item| list.push_formatted(item.decorated("\n  ", "")));
+                list.set_trailing_comma(true);
+                if !list.trailing().as_str().is_some_and(|end| end.contains('\n')) {
+                    list.set_trailing("\n");
+                }
+            }
+        }
+    }
+    Ok(document.to_string())
+}
+
+/// Pins and rules hold only texts.
+fn toml_value(value: &Value) -> toml_edit::Value {
+    match value {
+        Value::Array(items) => items.iter().map(toml_value).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(key, value)| (key, toml_value(value))).collect()
+        }
+        text => text.as_str().unwrap_or_default().into(),
+    }
+}
