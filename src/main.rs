@@ -20,6 +20,10 @@ use self::commands::{
 use self::connect::Connection;
 use self::output::{Exit, Output};
 
+// A check allocates on one thread and frees on another, which the system's allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Give AI agents exactly the authority you mean to, and prove what was done with it.
 #[derive(Parser)]
 #[command(

@@ -11,10 +11,10 @@ use crate::web_address::host_name;
 const MOST: usize = 4096;
 const LONGEST_GUESS: usize = 4096;
 /// The key that every search includes.
-const ANY: i64 = 0;
+const ANY: u64 = 0;
 
 #[derive(Clone, Debug, Default)]
-pub struct Resources(BTreeSet<i64>);
+pub struct Resources(BTreeSet<u64>);
 
 impl Resources {
     /// What to look up for a path, a URL, a host, or an artifact's name or digest.
@@ -25,7 +25,7 @@ impl Resources {
         Self(spellings.into_iter().flatten().map(|text| key(&text)).chain([ANY]).collect())
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = i64> {
+    pub fn keys(&self) -> impl Iterator<Item = u64> {
         self.0.iter().copied()
     }
 
@@ -91,6 +91,6 @@ fn host_of(url: &str) -> Option<String> {
     Some(host_name(url::Url::parse(url).ok()?.host_str()?)?.to_string())
 }
 
-fn key(name: &str) -> i64 {
-    digest(&name).first_chunk().map_or(ANY, |bytes| i64::from_be_bytes(*bytes))
+fn key(name: &str) -> u64 {
+    digest(&name).first_chunk().map_or(ANY, |bytes| u64::from_be_bytes(*bytes))
 }

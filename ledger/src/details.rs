@@ -35,7 +35,7 @@ pub fn details_root(details: &Object, secret: &Secret) -> Hash {
 /// What an export gives in place of a withheld field. The name is hashed in one step later,
 /// so that the name of a withheld field is proved too.
 pub(crate) fn commitment(salt: &Salt, value: &Json) -> Hash {
-    Hash::of(&[salt, value.to_string().as_bytes()])
+    Hash::of(&[salt, &serde_json::to_vec(value).unwrap_or_default()])
 }
 
 /// Always built from every field: merkle-cbt's partial proofs pass over a missing sibling.

@@ -12,46 +12,47 @@ pub(crate) const ENTRY_VERSION: u64 = 1;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Entry {
-    /// The version of this format.
-    pub v: u64,
-    /// Its place in the ledger, from 0.
-    pub index: u64,
-    pub id: Uuid,
-    /// Never earlier than the entry before.
-    #[serde(serialize_with = "time::serialize")]
-    #[schema(value_type = String, format = DateTime)]
-    pub time: Time,
-    /// `decision`, `approval`, `outcome`, `issuance`, `revocation`, `principal`, `policy`, `keys`, `export` or `erasure`.
-    pub kind: String,
-    /// The id of the human whose authority it concerns, or `system`.
-    pub human: String,
-    /// Its place among that human's entries, from 0.
-    pub seq: u64,
-    /// The hex leaf hash of that human's entry before it; zeros for the first.
-    pub prev: String,
-    /// The hex root of its salted details.
-    pub details: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub passport: Option<Uuid>,
+    // In the order of RFC 8785, which `to_leaf` relies on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub action: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub decision: Option<Verdict>,
-    /// The version of the scope language that made the decision.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub lang: Option<u64>,
-    /// For a decision that is not a plain check: `observe` (not enforced), `redeem` or `repeat`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub mode: Option<String>,
-    /// The earlier entry that this one answers, uses, repeats or reports on.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub follows: Option<u64>,
     /// The approval that it opens, waits for, answers or presents.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Uuid>,
     /// What an allow charged, as `LINK/N=AMOUNT` for budget `N` of each link, parted by spaces.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub debits: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Verdict>,
+    /// The hex root of its salted details.
+    pub details: String,
+    /// The earlier entry that this one answers, uses, repeats or reports on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follows: Option<u64>,
+    /// The id of the human whose authority it concerns, or `system`.
+    pub human: String,
+    pub id: Uuid,
+    /// Its place in the ledger, from 0.
+    pub index: u64,
+    /// `decision`, `approval`, `outcome`, `issuance`, `revocation`, `principal`, `policy`, `keys`, `export` or `erasure`.
+    pub kind: String,
+    /// The version of the scope language that made the decision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lang: Option<u64>,
+    /// For a decision that is not a plain check: `observe` (not enforced), `redeem` or `repeat`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passport: Option<Uuid>,
+    /// The hex leaf hash of that human's entry before it; zeros for the first.
+    pub prev: String,
+    /// Its place among that human's entries, from 0.
+    pub seq: u64,
+    /// Never earlier than the entry before.
+    #[serde(serialize_with = "time::serialize")]
+    #[schema(value_type = String, format = DateTime)]
+    pub time: Time,
+    /// The version of this format.
+    pub v: u64,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -63,6 +64,37 @@ pub enum EntryError {
 }
 
 impl Entry {
+    /// With every other member empty.
+    #[doc(hidden)]
+    pub fn bare(v: u64, index: u64, id: Uuid, time: Time) -> Self {
+        Self {
+            v,
+            index,
+            id,
+            time,
+            kind: String::new(),
+            human: String::new(),
+            seq: 0,
+            prev: String::new(),
+            details: String::new(),
+            passport: None,
+            action: None,
+            decision: None,
+            lang: None,
+            mode: None,
+            follows: None,
+            approval: None,
+            debits: None,
+        }
+    }
+
+    /// The same as [`canonical_json`], and several times quicker.
+    #[doc(hidden)]
+    pub fn to_leaf(&self) -> Result<Vec<u8>, serde_json::Error> {
+        let mut leaf = Vec::with_capacity(512);
+        serde_json::to_writer(&mut leaf, self).map(|()| leaf)
+    }
+
     #[doc(hidden)]
     pub fn from_leaf(leaf: &[u8]) -> Result<Self, EntryError> {
         let entry: Self = serde_json::from_slice(leaf)?;
@@ -101,4 +133,26 @@ impl Entry {
 /// RFC 8785, which makes an entry its leaf. It rounds large numbers, so details do not use it.
 pub fn canonical_json(value: &impl Serialize) -> Result<Vec<u8>, serde_json::Error> {
     serde_json_canonicalizer::to_vec(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_leaf_with_every_member_is_canonical() {
+        let (id, text) = (Uuid::max(), || Some("\u{1f}\"é/\n".to_owned()));
+        let entry = Entry {
+            passport: Some(id),
+            action: text(),
+            decision: Some(Verdict::Ask),
+            lang: Some(1),
+            mode: text(),
+            follows: Some((1 << 53) - 1),
+            approval: Some(id),
+            debits: text(),
+            ..Entry::bare(1, 2, id, Time::default())
+        };
+        assert_eq!(entry.to_leaf().unwrap(), canonical_json(&entry).unwrap());
+    }
 }

@@ -36,6 +36,10 @@ impl Hash {
         Self::from_slice(&BASE64_STANDARD.decode(text).ok()?)
     }
 
+    pub fn to_hex(&self) -> String {
+        const_hex::encode(self.0)
+    }
+
     pub fn to_base64(&self) -> String {
         BASE64_STANDARD.encode(self.0)
     }
@@ -53,14 +57,14 @@ impl Hash {
 
 /// Each value has one spelling, so upper case is refused.
 pub(crate) fn from_lower_hex<const N: usize>(text: &str) -> Option<[u8; N]> {
-    let mut bytes = [0; N];
-    hex::decode_to_slice(text, &mut bytes).ok()?;
-    (!text.bytes().any(|byte| byte.is_ascii_uppercase())).then_some(bytes)
+    let is_plain = text.len() == N * 2
+        && !text.bytes().fold(false, |found, byte| found | byte.is_ascii_uppercase());
+    const_hex::decode_to_array(text).ok().filter(|_| is_plain)
 }
 
 impl fmt::Display for Hash {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
+        f.write_str(&self.to_hex())
     }
 }
 

@@ -49,7 +49,8 @@ impl LogSigner {
     }
 
     pub(crate) fn jws(&self, header: &str, payload: &[u8]) -> String {
-        let mut jws = format!("{header}.");
+        let mut jws = String::with_capacity(header.len() + payload.len() * 4 / 3 + 96);
+        jws.extend([header, "."]);
         BASE64_URL_SAFE_NO_PAD.encode_string(payload, &mut jws);
         let signature = self.sign(jws.as_bytes());
         jws.push('.');

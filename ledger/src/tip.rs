@@ -12,7 +12,7 @@ use uuid::Uuid;
 use crate::entry::ENTRY_VERSION;
 use crate::export::SYSTEM_ENTRIES;
 use crate::tree::Frontier;
-use crate::{Entry, Hash, Secret, canonical_json, details_root};
+use crate::{Entry, Hash, Secret, details_root};
 
 /// The end of the whole ledger.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -42,6 +42,7 @@ pub struct Sealed {
     pub leaf: Vec<u8>,
     pub secret: Secret,
     pub resources: Resources,
+    pub agent: Option<String>,
     /// In their exact encoding.
     pub details: String,
 }
@@ -70,8 +71,8 @@ impl Tip {
             kind: kind.as_str().to_owned(),
             human: owner.to_string(),
             seq: chain.length,
-            prev: chain.last.to_string(),
-            details: details_root(&details, &secret).to_string(),
+            prev: chain.last.to_hex(),
+            details: details_root(&details, &secret).to_hex(),
             passport,
             action: decision.as_ref().map(|(action, _)| action.to_string()),
             decision: decision.as_ref().map(|(_, verdict)| *verdict),
@@ -81,11 +82,19 @@ impl Tip {
             approval: marks.approval,
             debits: marks.debits,
         };
-        let leaf = canonical_json(&entry).ok()?;
+        let leaf = entry.to_leaf().ok()?;
         let leaf_hash = Hash::leaf(&leaf);
         self.head.frontier.push(leaf_hash);
         self.head.time = time;
         self.chains.insert(owner, ChainHead { length: chain.length + 1, last: leaf_hash });
-        Some(Sealed { entry, leaf, secret, resources, details: Json::Object(details).to_string() })
+        let agent = details.get("agent").and_then(Json::as_str).map(str::to_owned);
+        Some(Sealed {
+            entry,
+            leaf,
+            secret,
+            resources,
+            agent,
+            details: serde_json::to_string(&details).ok()?,
+        })
     }
 }

@@ -130,7 +130,7 @@ impl Ledger {
         let (keys, mut db) = (Keys::of(&file, 0, &[])?, store.write().await?);
         let size = store::head::load(&mut db).await?.map(|claimed| claimed.head.frontier.size());
         if size.is_none() {
-            store::head::save(&mut db, &Head::default(), &keys).await?;
+            store::head::insert(&mut db, &Head::default(), &keys).await?;
         }
         db.commit().await?;
         let ledger = Self::over(dir, store, clock).await?;

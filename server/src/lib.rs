@@ -10,6 +10,7 @@ mod damage;
 mod data_dir;
 mod fsck;
 mod http;
+mod indexer;
 mod janitor;
 mod keys;
 mod ledger;

@@ -28,6 +28,7 @@ pub(crate) struct Metrics {
     pub checkpoint_age: Seconds,
     pub clock_lead: Seconds,
     pub ready: Gauge,
+    pub indexed: Gauge,
     pub witness_failing: Family<OwnedLabel, Gauge>,
 }
 
@@ -104,6 +105,12 @@ impl Metrics {
                 "clock_lead_seconds",
                 "How far the ledger's time is ahead of this machine's",
                 Seconds::default(),
+            ),
+            indexed: add(
+                all,
+                "indexed_entries",
+                "How many entries queries need not read one by one",
+                Gauge::default(),
             ),
             witness_failing: add(
                 all,

@@ -21,7 +21,7 @@ use crate::metrics::Metrics;
 use crate::sequencer::Sequencer;
 use crate::tls::Tls;
 use crate::witnesses::{self, Cosigner};
-use crate::{Clock, Location, TlsFiles, Webhook, Witness, fsck, janitor, publisher};
+use crate::{Clock, Location, TlsFiles, Webhook, Witness, fsck, indexer, janitor, publisher};
 
 const HUMANS_REMEMBERED: usize = 10_000;
 const BACKLOG: u32 = 4096;
@@ -142,6 +142,7 @@ impl Server {
         let announcing = config.webhook.map(|webhook| tokio::spawn(webhook.run(app.clone())));
         let chores = [
             tokio::spawn(janitor::run(app.clone(), config.retention)),
+            tokio::spawn(indexer::run(app.clone())),
             tokio::spawn(witnesses::run(app.clone())),
         ];
         let tasks = announcing.into_iter().chain(chores).chain([sequencing, publishing]).collect();

@@ -1,7 +1,7 @@
 use std::fs;
 
 use procura_ledger::export::{Details, Terms, Writer};
-use procura_ledger::{Checkpoint, Secret, canonical_json};
+use procura_ledger::{Checkpoint, canonical_json};
 use serde_json::json;
 
 use crate::support::postgres::psql;
@@ -168,8 +168,10 @@ async fn details_that_are_missing_with_no_recorded_erasure_fail() {
     }
     assert_eq!(erase(&service, "index", 3).await.is(201)["index"], 5);
     let lines = json_lines(&service.export(&service.admin, json!({})).await);
-    let (signer, secrets) =
-        (service.log_signer(), service.blobs("SELECT secret FROM entries ORDER BY idx").await);
+    let (signer, mut secrets) = (service.log_signer(), Vec::new());
+    for line in &lines[1..lines.len() - 1] {
+        secrets.push(service.secret_of(line).await);
+    }
     let hiding = |hidden: usize, cited: u64| {
         let terms: Terms = serde_json::from_value(lines[0].clone()).unwrap();
         let checkpoint =
@@ -178,7 +180,7 @@ async fn details_that_are_missing_with_no_recorded_erasure_fail() {
         for (index, line) in lines[1..lines.len() - 1].iter().enumerate() {
             let whole = Details::Whole(
                 serde_json::from_str(&line["details"].to_string()).unwrap(),
-                Secret(secrets[index].clone().try_into().unwrap()),
+                secrets[index],
             );
             let details = if index == hidden {
                 Details::ErasedBy(cited)
@@ -199,7 +201,9 @@ async fn details_that_are_missing_with_no_recorded_erasure_fail() {
     service.stop();
     service
         .edit_database(
-            "UPDATE entries SET secret = (SELECT secret FROM entries WHERE idx = 3) WHERE idx = 4",
+            &service
+                .sql_to_edit("blocks", "body", [&secrets[4].0, &5u128.to_be_bytes()], "idx = 4")
+                .await,
         )
         .await;
     assert!(service.cli(&["admin", "fsck"]).exits(1).contains("no recorded erasure"));

@@ -2,7 +2,7 @@ use std::fs;
 
 use procura_client::Coverage;
 use procura_ledger::export::{Details, Terms, Writer};
-use procura_ledger::{Checkpoint, Hash, Secret, canonical_json};
+use procura_ledger::{Checkpoint, Hash, canonical_json};
 use rand::prelude::*;
 use serde_json::{Value, json};
 
@@ -159,7 +159,7 @@ async fn signed_again(service: &Service, lines: &[Value]) -> String {
     let checkpoint =
         Checkpoint::open(lines[0]["checkpoint"].as_str().unwrap(), signer.public()).unwrap();
     let (mut writer, mut text) = Writer::begin(terms, checkpoint, &signer, &Default::default());
-    let secrets = service.blobs("SELECT secret FROM entries ORDER BY idx").await;
+
     for line in &lines[1..] {
         let proof = line["proof"].as_array().map(|proof| {
             proof
@@ -168,9 +168,7 @@ async fn signed_again(service: &Service, lines: &[Value]) -> String {
                 .collect::<Vec<_>>()
         });
         let details = serde_json::from_str(&line["details"].to_string()).unwrap();
-        let secret = Secret(
-            secrets[line["entry"]["index"].as_u64().unwrap() as usize].clone().try_into().unwrap(),
-        );
+        let secret = service.secret_of(line).await;
         text += &writer
             .entry(
                 &canonical_json(&line["entry"]).unwrap(),

@@ -189,3 +189,32 @@ async fn the_doctor_names_each_broken_part() {
     project.service.kill();
     assert_eq!(troubles(&project), ["service", "claude-code settings"]);
 }
+
+#[tokio::test]
+async fn a_borrowed_hook_stands_aside_only_while_the_senders_own_is_there() {
+    let project = Project::new();
+    project.cli(&["hook", "install", "claude-code", "copilot", "--replace-prompts"]).exits(0);
+    let event = json!({"hook_event_name": "PreToolUse", "timestamp": "t", "tool_name": "Read", "tool_input": {"path": "/.env"}});
+    assert_eq!(shell(&project.hook_line(CLAUDE), &event).exits(0), "");
+    fs::remove_dir_all(project.dir.join(".github")).unwrap();
+    assert!(denial("copilot", &shell(&project.hook_line(CLAUDE), &event)).is_some());
+}
+
+#[tokio::test]
+async fn a_damaged_installation_is_not_widened_and_a_moved_one_can_be_removed() {
+    let mut project = Project::new();
+    let installed =
+        project.cli(&["hook", "install", "claude-code", "--preset", "read-only", "--json"]);
+    let installed: Value = serde_json::from_str(installed.exits(0)).unwrap();
+    let record = PathBuf::from(installed["agents"][0]["passport_file"].as_str().unwrap())
+        .with_file_name("installation.json");
+    let whole = fs::read(&record).unwrap();
+    fs::write(&record, "").unwrap();
+    project.cli(&["hook", "install", "claude-code"]).fails_with("give --preset or --scope");
+    fs::write(&record, whole).unwrap();
+
+    let moved = project.dir.with_file_name("moved");
+    fs::rename(std::mem::replace(&mut project.dir, moved.clone()), &moved).unwrap();
+    project.cli(&["hook", "uninstall"]).exits(0);
+    assert_eq!((fs::read_dir(moved).unwrap().count(), project.active().await), (0, 0));
+}

@@ -192,7 +192,7 @@ async fn no_credential_is_stored_or_logged() {
     }
     if crate::ON_POSTGRES {
         stored +=
-            &String::from_utf8_lossy(&service.blobs("SELECT details FROM entries").await.concat());
+            &String::from_utf8_lossy(&service.blobs("SELECT body FROM blocks").await.concat());
     }
     assert!(stored.contains("] and more"), "the search does not see the database");
     for secret in [&ada.secret, &gateway.secret, &passport.secret] {

@@ -129,12 +129,13 @@ async fn an_entry_edited_in_the_database_gets_no_receipt() {
         service.read(&passport, "/etc").await;
     }
     service.get("/v1/entries/5", &service.admin).await.is(200);
-    service
-        .edit_database(&service.sql_to_edit_text("entries", "leaf", ["deny", "allow"], "idx = 3"))
-        .await;
-    service
-        .edit_database(&service.sql_to_edit_text("entries", "details", ["/etc", "/srv"], "idx = 4"))
-        .await;
+    for (change, row) in [(["fs.read", "fs.seek"], "idx = 3"), (["/etc", "/srv"], "idx = 4")] {
+        service
+            .edit_database(
+                &service.sql_to_edit("blocks", "body", change.map(str::as_bytes), row).await,
+            )
+            .await;
+    }
     for path in ["/v1/entries/3", "/v1/entries/4", "/v1/entries/3/proof"] {
         service.get(path, &service.admin).await.is_problem(503, "unavailable");
     }

@@ -25,6 +25,7 @@ mod hook_install;
 mod hooks;
 mod idempotency;
 mod identity;
+mod index;
 mod interop;
 mod ledger;
 mod mcp_proxy;

@@ -121,6 +121,9 @@ async fn all_but_the_hidden_tools_passes_byte_for_byte() {
         r#"{"result":{"cacheScope":"private", "tools":[{"name" : "t","max":1e400},{"name":"asks"}],"nextCursor":""},"id":2}"#
     );
 
+    wire.server_says(r#"{"jsonrpc": "2.0", "id": 7, "result": {"mean": NaN}}"#);
+    assert!(wire.client_hears().contains(r#""id":7,"error""#));
+
     let asked = call(3, r#", "arguments":{"n":9007199254740993}"#);
     wire.client_says(&asked);
     wire.list("d");

@@ -22,6 +22,7 @@ mod faults;
 mod formats;
 mod idempotency;
 mod identity;
+mod index;
 mod interop;
 mod ledger;
 mod model;

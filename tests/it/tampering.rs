@@ -44,7 +44,7 @@ async fn a_rollback_under_a_running_service_stops_it_before_it_allows_anything()
     service.edit_database("CREATE TABLE old_head AS SELECT * FROM head").await;
     service.revoke(&service.admin, &passport).await.is(200);
     service.edit_database(
-        "BEGIN; DELETE FROM head; INSERT INTO head SELECT * FROM old_head; DELETE FROM entries WHERE idx > 2;
+        "BEGIN; DELETE FROM head; INSERT INTO head SELECT * FROM old_head; DELETE FROM blocks WHERE idx > 2;
          UPDATE passports SET revoked_at = NULL, revoked_with = NULL; COMMIT",
     ).await;
     assert_eq!(service.cli_as(&passport, &["check", "fs.read", "path=/srv"]).exits(2), "");
@@ -85,12 +85,17 @@ async fn an_edit_to_any_table_is_found_by_fsck_and_on_start() {
     let sound = service.snapshot();
     service.cli(&["admin", "fsck"]).exits(0);
 
-    let mut is_found = async |edit: &dyn Fn(&Service) -> String, finding: &str| {
-        service.put_back(Some(&sound));
-        service.edit_database(&edit(&service)).await;
-        assert!(service.cli(&["admin", "fsck"]).exits(1).contains(finding), "{}", edit(&service));
-        assert!(service.restart().unwrap_err().contains("procura admin recover"));
-    };
+    let mut edits = Vec::new();
+    for (table, column, change, rows, finding) in [
+        ("blocks", "body", ["pay", "day"], "idx = 5", "entry 5 is not the one that was published"),
+        ("blocks", "body", ["push", "pull"], "idx = 4", "the details of entry 4"),
+        ("passports", "scope", ["5", "500"], "TRUE", "passport"),
+    ] {
+        edits.push((
+            service.sql_to_edit(table, column, change.map(str::as_bytes), rows).await,
+            finding,
+        ));
+    }
     for (sql, finding) in [
         ("UPDATE passports SET revoked_with = NULL", "passport"),
         ("UPDATE passports SET expires_at = expires_at + 1", "passport"),
@@ -106,19 +111,18 @@ async fn an_edit_to_any_table_is_found_by_fsck_and_on_start() {
         ("UPDATE tickets SET asks_human = FALSE", "permit of entry 8"),
         ("DELETE FROM reported", "the outcome of entry 5"),
         ("INSERT INTO reported VALUES (6, 7)", "rows in `reported`"),
-        ("UPDATE chains SET length = 1", "the end of the entries"),
-        ("UPDATE entries SET action = 'other' WHERE idx = 5", "entry 5"),
-        ("DELETE FROM entries WHERE idx = 6", "entry 6 is missing"),
+        ("UPDATE blocks SET time = time + 1 WHERE idx = 5", "entry 5"),
+        ("UPDATE blocks SET body = substr(body, 1, 99) WHERE idx = 5", "entry 5 is malformed"),
+        ("DELETE FROM blocks WHERE idx = 6", "entry 6 is missing"),
         ("DELETE FROM tiles", "a tile is missing"),
         ("UPDATE head SET time = time + 1", "its head was edited"),
     ] {
-        is_found(&|_| sql.to_owned(), finding).await;
+        edits.push((sql.to_owned(), finding));
     }
-    for (table, column, change, rows, finding) in [
-        ("entries", "leaf", ["pay", "day"], "idx = 5", "entry 5 is not the one that was published"),
-        ("entries", "details", ["push", "pull"], "idx = 4", "the details of entry 4"),
-        ("passports", "scope", ["5", "500"], "TRUE", "passport"),
-    ] {
-        is_found(&|service| service.sql_to_edit_text(table, column, change, rows), finding).await;
+    for (sql, finding) in edits {
+        service.put_back(Some(&sound));
+        service.edit_database(&sql).await;
+        assert!(service.cli(&["admin", "fsck"]).exits(1).contains(finding), "{sql}");
+        assert!(service.restart().unwrap_err().contains("procura admin recover"));
     }
 }

@@ -111,6 +111,8 @@ async fn a_machine_that_was_restored_whole_and_regrew_is_caught() {
             .lines()
             .any(|line| line.starts_with("procura_witness_failing") && line.ends_with(" 1"))
     );
+    assert!(run(&mut monitor.monitor(&restored.url), "").exits(1).contains("found earlier"));
+    fs::remove_file(monitor.0.path().join(".local/share/procura/monitor/fork")).unwrap();
     let regrown = restored.get("/log/checkpoint", "").await.text;
     let caught = run(&mut monitor.monitor(&restored.url), "");
     assert!(

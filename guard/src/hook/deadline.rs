@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow, ensure};
 use procura_engine::text::printable;
 
 use super::event::{Event, Phase};
-use super::{Harness, Hook, Setup};
+use super::{Harness, Hook, Ruling, Setup};
 
 const LARGEST_INPUT: u64 = 64 << 20;
 
@@ -25,8 +25,7 @@ pub struct Answer {
 enum Progress {
     Read(Harness, Phase),
     Waiting,
-    /// With the refusal, if there is one.
-    Done(Result<Option<String>>),
+    Done(Result<Ruling>),
 }
 
 impl Hook {
@@ -50,7 +49,7 @@ impl Hook {
                 drop(tell.send(Progress::Read(event.sender(self.harness), event.phase())));
                 let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
                 let result = match event.phase() {
-                    Phase::Idle => Ok(None),
+                    Phase::Idle => Ok(Ruling::Silent),
                     _ => runtime.block_on(
                         self.handle(&event, &setup()?, || drop(tell.send(Progress::Waiting))),
                     ),
@@ -80,7 +79,7 @@ impl Hook {
         self.conclude(sender, phase, result)
     }
 
-    fn conclude(self, sender: Harness, phase: Phase, result: Result<Option<String>>) -> Answer {
+    fn conclude(self, sender: Harness, phase: Phase, result: Result<Ruling>) -> Answer {
         let blocks = phase == Phase::Before && !self.manner.observe;
         let consent = |replaces_prompts| {
             sender
@@ -90,10 +89,13 @@ impl Hook {
         };
         let denial = |reason: &str| Some(sender.denial(reason).to_string());
         match result.map_err(|error| printable(&format!("{error:#}")).into_owned()) {
-            Ok(Some(reason)) if blocks => Answer { stdout: denial(&reason), ..Answer::default() },
-            Ok(_) => {
-                Answer { stdout: consent(blocks && self.replace_prompts), ..Answer::default() }
+            Ok(Ruling::Refused(reason)) if blocks => {
+                Answer { stdout: denial(&reason), ..Answer::default() }
             }
+            Ok(Ruling::Allowed) if blocks => {
+                Answer { stdout: consent(self.replace_prompts), ..Answer::default() }
+            }
+            Ok(_) => Answer { stdout: consent(false), ..Answer::default() },
             Err(cause) if blocks => {
                 let reason = format!(
                     "Procura could not check this, so it is denied: {cause}. A human can find the fix with `procura doctor`."

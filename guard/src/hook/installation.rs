@@ -58,6 +58,27 @@ impl Installation {
         })
     }
 
+    pub fn settings_file(&self, harness: Harness) -> Result<PathBuf> {
+        let base =
+            if self.is_for_user { std::env::home_dir() } else { Some(self.workspace.clone()) };
+        Ok(base
+            .context("there is no home directory; set HOME")?
+            .join(harness.settings_file(self.is_for_user)))
+    }
+
+    /// Whether the harness's settings still name this installation.
+    pub fn has_hook(&self, harness: Harness) -> bool {
+        let text = self
+            .settings_file(harness)
+            .ok()
+            .and_then(|file| fs::read_to_string(file).ok())
+            .unwrap_or_default();
+        let name = self.dir.file_name().unwrap_or_default().to_string_lossy();
+        self.passports.contains_key(&harness)
+            && text.contains(&format!(" hook {harness} --installation "))
+            && text.contains(&*name)
+    }
+
     pub fn seen_file(&self) -> PathBuf {
         self.dir.join("seen.json")
     }

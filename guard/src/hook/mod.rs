@@ -50,6 +50,13 @@ pub struct Setup {
     pub installation: Option<Installation>,
 }
 
+enum Ruling {
+    Allowed,
+    Refused(String),
+    /// The event was not this hook's to decide.
+    Silent,
+}
+
 impl Setup {
     fn notes(&self, kind: &str) -> Option<Notes> {
         Some(Notes(self.notes.as_ref()?.join(kind)))
@@ -57,30 +64,25 @@ impl Setup {
 }
 
 impl Hook {
-    /// The refusal, if there is one.
-    async fn handle(
-        self,
-        event: &Event<'_>,
-        setup: &Setup,
-        on_wait: impl Fn(),
-    ) -> Result<Option<String>> {
+    async fn handle(self, event: &Event<'_>, setup: &Setup, on_wait: impl Fn()) -> Result<Ruling> {
         let sender = event.sender(self.harness);
-        let has_own_hook = |installed: &Installation| {
-            sender != self.harness && installed.passports.contains_key(&sender)
-        };
-        if setup.installation.as_ref().is_some_and(has_own_hook) {
-            return Ok(None);
+        if sender != self.harness
+            && setup.installation.as_ref().is_some_and(|installed| installed.has_hook(sender))
+        {
+            return Ok(Ruling::Silent);
         }
         let (call, calls) = (Call::of(event)?, setup.notes("calls"));
         let which = event.call_id().map_or_else(|| call.input.clone(), Json::from);
         let key = (self.harness, event.session(), &call.tool, which);
         if event.phase() == Phase::After {
-            let Some(note) = calls.and_then(|calls| calls.take(&key)) else { return Ok(None) };
+            let Some(note) = calls.and_then(|calls| calls.take(&key)) else {
+                return Ok(Ruling::Silent);
+            };
             let client = client_for(event, setup).await?;
             for allowed in serde_json::from_str::<Vec<Allowed>>(&note)? {
                 allowed.report(&client, event.has_failed()).await?;
             }
-            return Ok(None);
+            return Ok(Ruling::Silent);
         }
 
         let requests = self.observe(&call, event, setup)?;
@@ -96,7 +98,7 @@ impl Hook {
         if let Some(refusal) = checked.refusal().filter(|_| !self.manner.observe) {
             let changes =
                 setup.installation.as_ref().filter(|_| checked.breaks_pin()).and_then(changes);
-            return Ok(Some(refusal + &changes.unwrap_or_default()));
+            return Ok(Ruling::Refused(changes.unwrap_or_default() + &refusal));
         }
         if let Some(calls) = calls {
             if checked
@@ -112,7 +114,7 @@ impl Hook {
             // The allow is recorded, so it stands even if its outcome cannot be.
             drop(calls.write(&key, &serde_json::to_string(&allowed)?));
         }
-        Ok(None)
+        Ok(Ruling::Allowed)
     }
 
     /// The call's requests, with this machine as it is now.
@@ -177,6 +179,6 @@ fn changes(installed: &Installation) -> Option<String> {
     let (now, seen) = (Configuration::of(&installed.workspace).ok()?, installed.seen());
     let changed = Vec::from_iter(now.changed_since(&seen)).join(", ");
     (!changed.is_empty()).then(|| {
-        format!(" The project's agent configuration has changed: {}. Your human can look at that, and go on, with `procura hook renew`.", excerpt(&changed))
+        format!("The project's agent configuration has changed: {}. Your human can look at that, and go on, with `procura hook renew`. ", excerpt(&changed))
     })
 }

@@ -182,6 +182,15 @@ pub fn error(id: Option<&Json>, code: i32, message: &str) -> String {
     format!(r#"{{"jsonrpc":"2.0","id":{},"error":{error}}}"#, id.unwrap_or(&Json::Null))
 }
 
+/// An error for an answer that is not JSON, such as one with NaN, so that the client is not left waiting.
+pub fn in_place_of(broken: &[u8]) -> Option<String> {
+    let start = String::from_utf8_lossy(broken.get(..200).unwrap_or(broken));
+    let (before, after) =
+        start.strip_prefix('{')?.split_once("\"result\"")?.0.split_once("\"id\":")?;
+    let id = after.split(',').next()?.parse().ok().filter(|_| !before.contains('{'))?;
+    Some(error(Some(&id), INTERNAL_ERROR, "the MCP server's answer is not valid JSON"))
+}
+
 /// `whole` with some of its own slices replaced.
 pub fn spliced(whole: &[u8], mut changes: Vec<(&str, String)>) -> Option<Vec<u8>> {
     changes.sort_by_key(|(old, _)| old.as_ptr());

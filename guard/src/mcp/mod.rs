@@ -90,11 +90,18 @@ impl Proxy {
                         key,
                     }),
                     _ if self.manner.observe => Ok(unrecorded),
-                    (refusal, is_changed, _) => {
-                        let advice = if is_changed {
-                            " Your human can see what changed with `procura mcp pin`."
-                        } else {
-                            ""
+                    (refusal, breaks_pin, last) => {
+                        let advice = match last
+                            .map(|(request, _)| request.state.contains_key(PIN))
+                            .filter(|_| breaks_pin)
+                        {
+                            Some(true) => {
+                                " Your human can see what changed with `procura mcp pin`."
+                            }
+                            Some(false) => {
+                                " The server did not list this tool. If it was busy, try again."
+                            }
+                            None => "",
                         };
                         Err(call.refused(&(refusal.unwrap_or_default() + advice)))
                     }

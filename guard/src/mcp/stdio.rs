@@ -58,13 +58,18 @@ impl Pipe {
     /// The next message that is not the answer to one of our own.
     async fn receive(&self, output: &mut BufReader<ChildStdout>) -> Result<Option<Vec<u8>>> {
         while let Some(line) = read_line(output).await? {
-            let Some(message) = Members::parse(&line).ok().filter(|_| is_one_line(&line)) else {
-                warn(&format!(
-                    "the server wrote what is not a message: {}",
-                    excerpt(&String::from_utf8_lossy(&line))
-                ));
-                continue;
+            let line = match Members::parse(&line).is_ok() && is_one_line(&line) {
+                true => line,
+                false => {
+                    warn(&format!(
+                        "the server wrote what is not a message: {}",
+                        excerpt(&String::from_utf8_lossy(&line))
+                    ));
+                    let Some(error) = message::in_place_of(&line) else { continue };
+                    error.into_bytes()
+                }
             };
+            let message = Members::parse(&line)?;
             let own = message
                 .get::<String>("id")
                 .filter(|id| id.starts_with(OWN_ID) && message.raw("method").is_none());
@@ -100,7 +105,7 @@ enum Stage {
     Checking {
         _wanted: oneshot::Sender<()>,
     },
-    Running(Passed),
+    Running(Box<Passed>),
 }
 
 /// Stands between this process's standard streams and the server's, until either side ends.
@@ -188,7 +193,7 @@ impl Relay {
         locked(&self.calls).remove(&id);
         match checked {
             Ok(passed) => {
-                locked(&self.calls).insert(id, Stage::Running(passed));
+                locked(&self.calls).insert(id, Stage::Running(Box::new(passed)));
                 self.server.send(&line).await
             }
             Err(answer) => self.tell(answer.as_bytes()).await,
@@ -201,7 +206,7 @@ impl Relay {
             let id = message.id("id").filter(|_| message.raw("method").is_none());
             let replacement = match id.and_then(|id| locked(&self.calls).remove(&id.to_string())) {
                 Some(Stage::Running(passed)) => {
-                    self.proxy.report(passed, &message).await;
+                    self.proxy.report(*passed, &message).await;
                     None
                 }
                 _ => self.proxy.filtered(&line, &message).await,

@@ -9,23 +9,24 @@ CREATE TABLE head (
     mac        BYTEA NOT NULL
 );
 
-CREATE TABLE entries (
-    idx      BIGINT PRIMARY KEY,
-    time     BIGINT NOT NULL,
-    kind     TEXT COLLATE "C" NOT NULL,
-    human    UUID NOT NULL,
-    passport UUID,
-    action   TEXT COLLATE "C",
-    decision TEXT COLLATE "C",
-    leaf     BYTEA NOT NULL,
-    secret   BYTEA NOT NULL,
-    details  BYTEA NOT NULL,
-    named    BYTEA NOT NULL
+CREATE TABLE blocks (
+    idx  BIGINT PRIMARY KEY,
+    time BIGINT NOT NULL,
+    body BYTEA NOT NULL
 );
-CREATE INDEX entries_by_time ON entries (time);
-CREATE INDEX entries_by_kind ON entries (kind, human, idx) WHERE kind != 'decision';
-CREATE INDEX entries_by_human ON entries (human, idx);
-CREATE INDEX entries_by_passport ON entries (passport, idx) WHERE passport IS NOT NULL;
+-- A body is mostly hashes, which do not compress.
+ALTER TABLE blocks ALTER body SET STORAGE EXTERNAL;
+
+CREATE TABLE buckets (
+    place BIGINT PRIMARY KEY,
+    lists BYTEA NOT NULL
+);
+ALTER TABLE buckets ALTER lists SET STORAGE EXTERNAL;
+
+CREATE TABLE indexed (
+    level BIGINT PRIMARY KEY,
+    done  BIGINT NOT NULL
+);
 
 CREATE TABLE chains (
     human  UUID PRIMARY KEY,
@@ -134,12 +135,6 @@ CREATE INDEX idempotency_by_expiry ON idempotency (expires_at);
 CREATE TABLE reported (
     idx     BIGINT PRIMARY KEY,
     outcome BIGINT NOT NULL
-);
-
-CREATE TABLE resources (
-    hash BIGINT NOT NULL,
-    idx  BIGINT NOT NULL,
-    PRIMARY KEY (hash, idx)
 );
 
 CREATE TABLE erasures (

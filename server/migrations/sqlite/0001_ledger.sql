@@ -1,5 +1,5 @@
 -- Times are milliseconds since 1970. Ids are 16-byte UUIDs; the system's is all zeros.
--- Scopes, leaves and details are stored as the bytes that were hashed.
+-- Scopes and details are stored as the bytes that were hashed.
 -- There are no foreign keys: they would keep SQLite from wiping a table whole after an erasure.
 
 -- The end of the ledger, and which keys are in force.
@@ -12,27 +12,26 @@ CREATE TABLE head (
     mac        BLOB NOT NULL
 ) STRICT;
 
--- An erased entry's details and named are empty or zeros, and its secret is the erasure's index.
-CREATE TABLE entries (
-    idx      INTEGER PRIMARY KEY,
-    time     INTEGER NOT NULL,
-    kind     TEXT NOT NULL,
-    human    BLOB NOT NULL,
-    passport BLOB,
-    action   TEXT,
-    decision TEXT,
-    leaf     BLOB NOT NULL,
-    secret   BLOB NOT NULL,
-    details  BLOB NOT NULL,
-    -- Its keys in resources, 8 bytes each.
-    named    BLOB NOT NULL
+-- The entries, from idx on, that were committed together. store/blocks.rs has the body's form.
+CREATE TABLE blocks (
+    idx  INTEGER PRIMARY KEY,
+    time INTEGER NOT NULL,
+    body BLOB NOT NULL
 ) STRICT;
-CREATE INDEX entries_by_time ON entries (time);
-CREATE INDEX entries_by_kind ON entries (kind, human) WHERE kind != 'decision';
-CREATE INDEX entries_by_human ON entries (human);
-CREATE INDEX entries_by_passport ON entries (passport) WHERE passport IS NOT NULL;
 
--- The end of each human's entries.
+-- The index of the entries. store/index has its form.
+CREATE TABLE buckets (
+    place INTEGER PRIMARY KEY,
+    lists BLOB NOT NULL
+) STRICT;
+
+-- How many buckets of each level are built. Level -1 counts the changes to the index.
+CREATE TABLE indexed (
+    level INTEGER PRIMARY KEY,
+    done  INTEGER NOT NULL
+) STRICT;
+
+-- The end of each human's entries, among those that are indexed.
 CREATE TABLE chains (
     human  BLOB PRIMARY KEY,
     length INTEGER NOT NULL,
@@ -149,13 +148,6 @@ CREATE TABLE reported (
     idx     INTEGER PRIMARY KEY,
     outcome INTEGER NOT NULL
 ) STRICT;
-
--- Which entries name which path, host or artifact, by a short hash of it.
-CREATE TABLE resources (
-    hash INTEGER NOT NULL,
-    idx  INTEGER NOT NULL,
-    PRIMARY KEY (hash, idx)
-) STRICT, WITHOUT ROWID;
 
 -- The entries from first_idx to last_idx are wiped in batches, and next_idx is how far that has come.
 CREATE TABLE erasures (

@@ -146,7 +146,9 @@ async fn check_in(
     match sums {
         // Against entries that are wrong, every other finding would be noise.
         Some(sums) if report.findings.is_empty() => {
-            state::compare(db, &sums, head.time, report).await
+            let is_sound = store::index::build::is_sound(db, size).await?;
+            report.require(is_sound, || "the index is not what the entries give".to_owned());
+            state::compare(db, &sums, head, report).await
         }
         _ => Ok(()),
     }
@@ -159,10 +161,8 @@ fn check_entry(
     report: &mut Report,
 ) {
     let index = stored.index;
-    let entry = Entry::from_leaf(&stored.leaf).ok().filter(|entry| stored.is_filed_as(entry));
-    report.require(entry.is_some(), || {
-        format!("the leaf of entry {index} and the columns beside it differ")
-    });
+    let entry = Entry::from_leaf(&stored.leaf).ok();
+    report.require(entry.is_some() && stored.is_filed, || format!("entry {index} is malformed"));
     report.require(stored.has_its_details(), || {
         format!("the details of entry {index} are not those that were signed")
     });

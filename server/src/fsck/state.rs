@@ -1,12 +1,13 @@
 //! Comparing the tables that decide with what the ledger says that they should hold. What rests on
 //! erased details cannot be compared.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
 use procura_engine::state::{Gap, History, PastPassport, PastPrincipal, Standing};
-use procura_engine::time::Time;
 use procura_engine::{Scope, Ticket};
+use procura_ledger::Head;
 use uuid::Uuid;
 
 use super::{Report, Sums};
@@ -16,9 +17,10 @@ use crate::store::{self, Connection};
 pub(super) async fn compare(
     db: &mut Connection,
     Sums { history, chains }: &Sums,
-    now: Time,
+    head: &Head,
     report: &mut Report,
 ) -> Result<()> {
+    let now = head.time;
     let mut agree = |is_same: bool, what: std::fmt::Arguments| {
         report.require(is_same, || format!("{what} is not what the ledger says"));
     };
@@ -63,8 +65,11 @@ pub(super) async fn compare(
         let is_same = store::state::outcome_of(db, *index).await? == Some(*outcome);
         agree(is_same, format_args!("the outcome of entry {index}"));
     }
+    let mut unindexed = HashMap::new();
+    store::index::build::catch_up(db, &mut unindexed, None, head.frontier.size()).await?;
     for (owner, chain) in chains {
-        let is_same = store::head::chain(db, *owner).await? == *chain;
+        let is_same =
+            unindexed.contains_key(owner) || store::head::chain(db, *owner).await? == *chain;
         agree(is_same, format_args!("the end of the entries of {owner}"));
     }
 

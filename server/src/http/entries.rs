@@ -48,7 +48,7 @@ pub(super) async fn summarise(
 ) -> ApiResult<Json<Page<Tally>>> {
     let window = paging::window(query.cursor.as_deref(), query.limit)?;
     let filter = permitted_filter(&app, &caller, (&query).into()).await?;
-    let slice = search::summarise(
+    let slice = crate::store::summary::summarise(
         &mut app.store.scan().await?,
         Selection::of(&filter),
         query.by.unwrap_or_default(),

@@ -11,7 +11,7 @@ use crate::damage::Damage;
 use crate::data_dir::{DataDir, KEYS_FILE};
 use crate::store::head::Claimed;
 use crate::store::search::{self, Selection};
-use crate::store::{self, Connection, Window};
+use crate::store::{self, Connection, Store, Window};
 
 pub(crate) struct Keyring {
     dir: Arc<DataDir>,
@@ -39,7 +39,25 @@ impl Keyring {
     pub async fn head(&self, db: &mut Connection) -> Result<(Head, Arc<Keys>)> {
         // Taken first, so that the head cannot be older than they are.
         let keys = self.current();
-        let claimed = store::head::load(db).await?.ok_or(Damage::Emptied)?;
+        let claimed = store::head::load(db).await?;
+        self.believe(db, keys, claimed).await
+    }
+
+    /// [`Keyring::head`] under the write lock.
+    pub async fn lock(&self, store: &Store) -> Result<(Connection, Head, Arc<Keys>)> {
+        let keys = self.current();
+        let (mut db, claimed) = store::head::lock(store).await?;
+        let (head, keys) = self.believe(&mut db, keys, claimed).await?;
+        Ok((db, head, keys))
+    }
+
+    async fn believe(
+        &self,
+        db: &mut Connection,
+        keys: Arc<Keys>,
+        claimed: Option<Claimed>,
+    ) -> Result<(Head, Arc<Keys>)> {
+        let claimed = claimed.ok_or(Damage::Emptied)?;
         if claimed.generation <= keys.generation {
             ensure!(claimed.generation == keys.generation, Damage::RolledBack);
             ensure!(keys.wrote(&claimed.head, &claimed.mac), Damage::OtherKeys);

@@ -7,7 +7,7 @@ use procura_ledger::{Checkpoint, Hash, LogKey};
 use crate::damage::Damage;
 use crate::store::{self, Connection};
 
-const LEAVES_PER_READ: u64 = 4096;
+const LEAVES_PER_READ: u64 = 512;
 
 /// The edge of the first `most` entries, or of as many as have tiles.
 pub async fn stored_edge(db: &mut Connection, keys: &[LogKey], most: u64) -> Result<Edge> {
@@ -40,6 +40,7 @@ pub async fn grow(
                 .await?;
         tiles.extend(edge.extend(&hashes));
         last = hashes.last().copied();
+        tokio::task::yield_now().await;
     }
     Ok((tiles, last))
 }

@@ -1,7 +1,7 @@
 //! The commit protocol.
 
+use std::collections::HashMap;
 use std::collections::hash_map::Entry as Slot;
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -17,7 +17,7 @@ use crate::store::{self, Connection};
 
 const MAX_REMEMBERED_ROWS: usize = 200_000;
 /// An entry adds at most two rows that expire, so sweeping this often keeps up with any load.
-const ENTRIES_BETWEEN_SWEEPS: u64 = 256;
+const ENTRIES_BETWEEN_SWEEPS: u64 = 512;
 
 /// Mutable rows, valid only while the ledger's head is the one in `tip`.
 pub(crate) struct Memory {
@@ -55,10 +55,9 @@ impl Ledger {
         successor: Option<&Keys>,
     ) -> Result<(Memory, Vec<Result<Committed, Refusal>>)> {
         self.alarm.require_quiet()?;
-        // From here until the commit, no other writer runs. A crash leaves nothing behind.
-        let mut db = self.store.write().await?;
         let seen = self.newest_seen();
-        let (head, keys) = self.keyring.head(&mut db).await?;
+        // From here until the commit, no other writer runs. A crash leaves nothing behind.
+        let (mut db, head, keys) = self.keyring.lock(&self.store).await?;
         ensure!(seen.is_none_or(|(index, _)| index < head.frontier.size()), Damage::RolledBack);
         ensure!(
             successor.is_none_or(|next| next.generation == keys.generation + 1),
@@ -70,7 +69,7 @@ impl Ledger {
             {
                 memory
             }
-            _ => {
+            stale => {
                 if let Some((index, hash)) = seen {
                     // Each leaf holds a random id, so a ledger that regrew has another one here.
                     ensure!(
@@ -78,15 +77,18 @@ impl Ledger {
                         Damage::RolledBack
                     );
                 }
-                Memory {
-                    state: store::state::open(&mut db).await?,
-                    tip: Tip { head, chains: HashMap::new() },
-                }
+                let (known, mut chains) = stale
+                    .map(|Memory { tip, .. }| (Some(tip.head.frontier.size()), tip.chains))
+                    .unwrap_or_default();
+                let known = known.filter(|_| chains.len() < MAX_REMEMBERED_ROWS);
+                store::index::build::catch_up(&mut db, &mut chains, known, head.frontier.size())
+                    .await?;
+                Memory { state: store::state::open(&mut db).await?, tip: Tip { head, chains } }
             }
         };
         let (now, start) = (self.clock.stamp(tip.head.time), tip.head.frontier.size());
 
-        let (mut answers, mut entries, mut owners) = (Vec::new(), Vec::new(), HashSet::new());
+        let (mut answers, mut entries, mut spent) = (Vec::new(), Vec::new(), HashMap::new());
         for command in commands {
             while let Some(needs) =
                 Some(command.missing_from(&state)).filter(|needs| !needs.is_empty())
@@ -104,10 +106,10 @@ impl Ledger {
             let mut entry = None;
             if let Some(mut record) = record {
                 keys.redactor.scrub(&mut record.details);
-                owners.insert(record.owner);
+
                 let sealed = seal(&mut db, &mut tip, record, now).await?;
                 for change in &changes {
-                    store::state::save(&mut db, change, &sealed.entry).await?;
+                    store::state::save(&mut db, change, &sealed.entry, &mut spent).await?;
                 }
                 entry = Some((sealed.entry.index, sealed.leaf.clone()));
                 entries.push(sealed);
@@ -115,19 +117,13 @@ impl Ledger {
             answers.push(Ok(Committed { entry, reply, keys: keys.clone() }));
         }
 
-        let chains: Vec<_> = owners
-            .into_iter()
-            .filter_map(|owner| Some((owner, *tip.chains.get(&owner)?)))
-            .collect();
+        store::budgets::save(&mut db, &mut spent).await?;
         if start / ENTRIES_BETWEEN_SWEEPS != tip.head.frontier.size() / ENTRIES_BETWEEN_SWEEPS {
             store::state::sweep(&mut db, now).await?;
         }
-        store::entries::insert(&mut db, &entries).await?;
-        store::head::save_chains(&mut db, &chains).await?;
-        store::head::save(&mut db, &tip.head, successor.unwrap_or(&keys)).await?;
         // A crash or an error here leaves the whole batch stored or none of it. Nobody has been
         // answered, so either is safe, as long as this memory is not used again.
-        db.commit().await?;
+        store::head::commit(db, &entries, &tip.head, successor.unwrap_or(&keys)).await?;
         if let Some(last) = entries.last() {
             self.note_seen(last.entry.index, Hash::leaf(&last.leaf));
         }

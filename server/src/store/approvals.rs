@@ -74,7 +74,7 @@ pub async fn list(
             window.start = window.start.max(first_unexpired(db, now).await?);
         }
     }
-    super::slice::<Row>(db, query, procura_api::Order::Oldest, window).await
+    super::slice::<Row>(db, query, window).await
 }
 
 /// Spares those who poll for open approvals a walk through all the old ones.

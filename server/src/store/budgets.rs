@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use anyhow::{Context, Result};
 use procura_engine::state::{Counter, Spending};
 
@@ -19,21 +21,22 @@ pub async fn load(db: &mut Connection, counter: Counter) -> Result<Option<Spendi
     }))
 }
 
-pub(super) async fn save(
-    db: &mut Connection,
-    counter: &Counter,
-    spending: &Spending,
-) -> Result<()> {
-    Query::new(
-        "INSERT INTO budgets (owner, link, budget, spent, window_end) VALUES ($1, $2, $3, $4, $5)
-         ON CONFLICT (owner, link, budget) DO UPDATE SET spent = $4, window_end = $5",
-    )
-    .bind(counter.owner)
-    .bind(counter.link)
-    .bind(counter.budget.as_slice())
-    .bind(spending.amount.to_string())
-    .bind(spending.window_end.map(|end| end.timestamp_millis()))
-    .execute(db)
-    .await?;
+/// Leaves `spent` empty.
+pub async fn save(db: &mut Connection, spent: &mut HashMap<Counter, Spending>) -> Result<()> {
+    for run in super::runs(&Vec::from_iter(spent.drain())) {
+        let mut query = Query::new("INSERT INTO budgets (owner, link, budget, spent, window_end)");
+        query.push_rows(run.iter().map(|(counter, spending)| {
+            let end = spending.window_end.map(|end| end.timestamp_millis());
+            [
+                counter.owner.into(),
+                counter.link.into(),
+                counter.budget.as_slice().into(),
+                spending.amount.to_string().into(),
+                end.into(),
+            ]
+        }));
+        query.push(" ON CONFLICT (owner, link, budget) DO UPDATE SET spent = excluded.spent, window_end = excluded.window_end");
+        query.execute(db).await?;
+    }
     Ok(())
 }

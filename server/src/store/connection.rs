@@ -7,11 +7,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use sqlx::{Executor, PgConnection, SqliteConnection};
+use sqlx::{AssertSqlSafe, Executor, PgConnection, Row, SqliteConnection};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-use super::Database;
+use super::{Database, Query, Record};
 use crate::damage::Damage;
 
 const WAIT_FOR_A_TURN: Duration = Duration::from_secs(10);
@@ -112,13 +112,42 @@ impl Connection {
         Some((link, &mut self.health))
     }
 
-    pub(super) async fn begin(
+    /// Begins a transaction, runs `select` in it, and gives that one's last row.
+    pub(super) async fn begin_with<T: Record>(
         &mut self,
-        sqlite: &'static str,
-        postgres: &'static str,
-    ) -> Result<()> {
+        sqlite: &str,
+        postgres: &str,
+        select: &str,
+    ) -> Result<Option<T>> {
         self.health.is_in_transaction = true;
-        self.script(sqlite, postgres).await
+        let (link, health) = self.begin_statement().context("the connection has failed")?;
+        let script = |begin| AssertSqlSafe(format!("{begin}; {select}"));
+        let row = match link {
+            Link::Sqlite(link) => health
+                .watch(sqlx::query(script(sqlite)).fetch_all(link))
+                .await?
+                .last()
+                .map(T::from_row),
+            // Taking the lock gives a row too, of one column.
+            Link::Postgres(link) => {
+                let rows = health.watch(link.fetch_all(script(postgres))).await?;
+                rows.last().filter(|row| row.len() > 1).map(T::from_row)
+            }
+        };
+        health.is_busy = false;
+        Ok(row.transpose()?)
+    }
+
+    /// [`Connection::commit`] after a last statement. SQLite takes both in one call, and stops at an error.
+    pub(super) async fn commit_after(mut self, mut last: Query) -> Result<()> {
+        if self.is_remote() {
+            last.execute(&mut self).await?;
+            return self.commit().await;
+        }
+        last.push("; COMMIT");
+        last.execute(&mut self).await?;
+        self.health.is_in_transaction = false;
+        Ok(())
     }
 
     /// After an error, the transaction may have been stored or not.

@@ -42,22 +42,12 @@ const TABLES: &[Table] = &[
         ],
     },
     Table {
-        name: "entries",
+        name: "blocks",
         order: "idx",
-        columns: &[
-            ("idx", Integer),
-            ("time", Integer),
-            ("kind", Text),
-            ("human", Id),
-            ("passport", Id),
-            ("action", Text),
-            ("decision", Text),
-            ("leaf", Bytes),
-            ("secret", Bytes),
-            ("details", Bytes),
-            ("named", Bytes),
-        ],
+        columns: &[("idx", Integer), ("time", Integer), ("body", Bytes)],
     },
+    Table { name: "buckets", order: "place", columns: &[("place", Integer), ("lists", Bytes)] },
+    Table { name: "indexed", order: "level", columns: &[("level", Integer), ("done", Integer)] },
     Table {
         name: "chains",
         order: "human",
@@ -159,7 +149,6 @@ const TABLES: &[Table] = &[
         ],
     },
     Table { name: "reported", order: "idx", columns: &[("idx", Integer), ("outcome", Integer)] },
-    Table { name: "resources", order: "hash", columns: &[("hash", Integer), ("idx", Integer)] },
     Table {
         name: "erasures",
         order: "idx",
@@ -186,7 +175,7 @@ pub async fn holds_anything(db: &mut Connection) -> Result<bool> {
     Ok(false)
 }
 
-/// `to` is a transaction on a new database. `progress` is told how many entries are copied.
+/// `to` is a transaction on a new database. `progress` is told about how many entries are copied.
 pub async fn all(
     from: &mut Connection,
     to: &mut Connection,
@@ -197,7 +186,7 @@ pub async fn all(
     for Table { name, order, columns } in TABLES {
         let names = columns.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
         let select = Query::new(format!("SELECT {names} FROM {name} ORDER BY {order}"));
-        let (mut rows, mut copied) = (select.rows_by(from, *columns, values_of, values_of)?, 0);
+        let mut rows = select.rows_by(from, *columns, values_of, values_of)?;
         let mut has_more = true;
         while has_more {
             let (mut batch, mut bytes) = (Vec::new(), 0);
@@ -207,14 +196,15 @@ pub async fn all(
                 bytes += row.iter().flatten().map(size_of).sum::<usize>();
                 batch.extend(row);
             }
-            copied += batch.len() as u64;
+            if let Some([Value::Integer(Some(index)), ..]) =
+                batch.last().map(Vec::as_slice).filter(|_| *name == "blocks")
+            {
+                progress(index.unsigned_abs() + 1);
+            }
             if !batch.is_empty() {
                 let mut insert = Query::new(format!("INSERT INTO {name} ({names})"));
                 insert.push_rows(batch);
                 insert.execute(to).await?;
-            }
-            if *name == "entries" {
-                progress(copied);
             }
         }
     }

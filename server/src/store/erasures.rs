@@ -1,13 +1,19 @@
 //! Carrying out an erasure: the state in its own commit, the entries in batches, then the free space.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
+
 use anyhow::{Context, Result, ensure};
+use procura_api::Order;
 use procura_engine::state::{ERASED, Erasure, Extent, Kind};
-use procura_ledger::Entry;
+use procura_ledger::{Entry, Filter};
 use uuid::Uuid;
 
-use super::{Connection, Query, Store, Value, entries, passports, signed, tickets, unsigned};
+use super::blocks::{self, Packed};
+use super::search::{self, Selection};
+use super::{Connection, Query, Store, index, passports, signed, tickets, unsigned};
 
-const ENTRIES_AT_ONCE: i64 = 256;
+const ENTRIES_AT_ONCE: usize = 256;
 
 /// An erasure whose text may still be in the database.
 pub struct Unfinished {
@@ -19,19 +25,14 @@ pub(super) async fn begin(db: &mut Connection, erasure: &Erasure, entry: &Entry)
     let in_range = |sql: &str| {
         Query::new(sql).bind(erasure.human).bind(signed(erasure.first)).bind(signed(erasure.last))
     };
-    let is_own = |table: &str| {
-        format!(
-            "DELETE FROM {table} WHERE idx BETWEEN $2 AND $3 AND EXISTS (SELECT 1 FROM entries e WHERE e.idx = {table}.idx AND e.human = $1)"
-        )
-    };
     in_range("INSERT INTO erasures (human, first_idx, last_idx, next_idx, idx, extent, is_done) VALUES ($1, $2, $3, $2, $4, $5, FALSE)")
         .bind(signed(entry.index)).bind(erasure.extent.as_str()).execute(db).await?;
     tickets::erase(db, erasure).await?;
-    in_range(&is_own("idempotency")).execute(db).await?;
+    delete_own(db, "idempotency", erasure).await?;
     if erasure.extent == Extent::Activity {
         return Ok(());
     }
-    in_range(&is_own("manifests")).execute(db).await?;
+    delete_own(db, "manifests", erasure).await?;
     let live: Vec<(Uuid,)> = in_range("SELECT id FROM passports WHERE human = $1 AND idx BETWEEN $2 AND $3 AND revoked_at IS NULL").all(db).await?;
     // All of a human's passports are marked below. One alone takes its descendants with it.
     for (id,) in live.into_iter().filter(|_| erasure.extent == Extent::Entries) {
@@ -42,6 +43,33 @@ pub(super) async fn begin(db: &mut Connection, erasure: &Erasure, entry: &Entry)
          WHERE human = $1 AND idx BETWEEN $2 AND $3",
     )
     .bind(ERASED).bind(b"{}".as_slice()).bind(entry.time.timestamp_millis()).execute(db).await
+}
+
+/// The rows of `table` that were made by an entry in the erasure's range, and of its human.
+async fn delete_own(db: &mut Connection, table: &str, erasure: &Erasure) -> Result<()> {
+    let made: Vec<(i64,)> = Query::new(format!(
+        "SELECT DISTINCT idx FROM {table} WHERE idx BETWEEN $1 AND $2 ORDER BY idx"
+    ))
+    .bind(signed(erasure.first))
+    .bind(signed(erasure.last))
+    .all(db)
+    .await?;
+    let made = made.into_iter().map(|(index,)| unsigned(index)).collect::<Result<Vec<_>>>()?;
+    for some in made.chunks(ENTRIES_AT_ONCE) {
+        let mut query = Query::new(format!("DELETE FROM {table} WHERE idx IN (-1"));
+        blocks::each_holding(db, some, Order::Oldest, |block| {
+            let own = block
+                .entries()?
+                .into_iter()
+                .filter(|(index, packed)| packed.human == erasure.human && some.contains(index));
+            own.for_each(|(index, _)| _ = query.push(", ").push_bind(signed(index)));
+            Ok(())
+        })
+        .await?;
+        query.push(")");
+        query.execute(db).await?;
+    }
+    Ok(())
 }
 
 pub async fn unfinished(db: &mut Connection) -> Result<Vec<Unfinished>> {
@@ -64,48 +92,48 @@ pub async fn wipe_some(
     db: &mut Connection,
     Unfinished { index, erasure }: &Unfinished,
 ) -> Result<bool> {
-    let rows: Vec<(i64, String, Vec<u8>, Vec<u8>)> = Query::new(
-        "SELECT idx, kind, secret, named FROM entries
-         WHERE human = $1 AND idx >= (SELECT next_idx FROM erasures WHERE idx = $2) AND idx <= $3 ORDER BY idx LIMIT $4",
+    let next = Query::new("SELECT next_idx FROM erasures WHERE idx = $1")
+        .bind(signed(*index))
+        .value(db)
+        .await?;
+    let own = own_entries(
+        db,
+        erasure.human,
+        unsigned(next.context("an erasure is missing")?)?..erasure.last + 1,
+        ENTRIES_AT_ONCE,
+        |_| true,
     )
-    .bind(erasure.human).bind(signed(*index)).bind(signed(erasure.last)).bind(ENTRIES_AT_ONCE).all(db).await?;
-    let Some(next) = rows.last().map(|(last, ..)| last + 1) else { return Ok(false) };
-    // In SQLite a row that shrinks makes its neighbours move, and leaves copies of them behind.
-    let blank = |column| {
-        if db.is_remote() { "''".to_owned() } else { format!("zeroblob(length({column}))") }
-    };
-    let mut wipe = Query::new(format!(
-        "UPDATE entries SET details = {}, named = {}, secret = $1 WHERE idx IN (-1",
-        blank("details"),
-        blank("named")
-    ))
-    .bind(entries::erasure_mark(*index).as_slice());
-    let mut named = Vec::new();
-    for (at, kind, secret, hashes) in rows {
-        let kind = Kind::ALL
-            .into_iter()
-            .find(|known| known.as_str() == kind)
-            .context("an entry is of an unknown kind")?;
-        if erasure.covers(unsigned(at)?, kind) && entries::erased_by(&secret).is_none() {
-            wipe.push(", ").push_bind(at);
-            named.extend(
-                hashes
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(|hash| [Value::from(i64::from_be_bytes(*hash)), at.into()]),
-            );
+    .await?;
+    let Some(next) = own.last().map(|last| signed(last + 1)) else { return Ok(false) };
+    let (mut wiped, mut named, keeps_length) = (Vec::new(), BTreeSet::new(), !db.is_remote());
+    blocks::each_holding(db, &own, Order::Oldest, |block| {
+        // In SQLite a row that shrinks makes its neighbours move, and leaves copies of them behind.
+        let zeros = vec![0; if keeps_length { block.body.len() } else { 0 }];
+        let mut entries = block.entries()?;
+        for (at, packed) in entries
+            .iter_mut()
+            .filter(|(at, packed)| own.contains(at) && packed.erased_by().is_none())
+        {
+            if erasure.covers(*at, packed.known_kind().context("an entry is of an unknown kind")?) {
+                named.extend(packed.named_keys().map(|key| (*at, key)));
+                [packed.details, packed.named] = [packed.details, packed.named]
+                    .map(|old| zeros.get(..old.len()).unwrap_or_default());
+                packed.secret = u128::from(*index).to_be_bytes();
+            }
         }
+        let body = blocks::body_of(entries.into_iter().map(|(_, packed)| packed))?;
+        wiped.extend((body != block.body).then_some((block.first, body)));
+        Ok(())
+    })
+    .await?;
+    for (first, body) in wiped {
+        Query::new("UPDATE blocks SET body = $1 WHERE idx = $2")
+            .bind(body)
+            .bind(signed(first))
+            .execute(db)
+            .await?;
     }
-    wipe.push(")");
-    wipe.execute(db).await?;
-    for run in super::runs(&named) {
-        let mut query = Query::new(
-            "DELETE FROM resources WHERE (hash, idx) IN (SELECT column1, column2 FROM (",
-        );
-        query.push_rows(run.iter().cloned()).push(") AS gone)");
-        query.execute(db).await?;
-    }
+    index::build::forget(db, named).await?;
     Query::new("UPDATE erasures SET next_idx = $1 WHERE idx = $2")
         .bind(next)
         .bind(signed(*index))
@@ -155,10 +183,34 @@ pub async fn finish(store: &Store, wiped: &[Unfinished]) -> Result<()> {
 
 /// The first of the human's checks, answers and outcomes that retention has yet to reach, if it is before `end`.
 pub async fn first_unretired(db: &mut Connection, human: Uuid, end: u64) -> Result<Option<u64>> {
-    let first = Query::new(
-        "SELECT idx FROM entries WHERE human = $1 AND kind IN ('decision', 'approval', 'outcome') AND idx < $2
-           AND idx > (SELECT coalesce(max(last_idx), -1) FROM erasures WHERE human = $1 AND extent != 'entries')
-         ORDER BY idx LIMIT 1",
+    let reached = Query::new(
+        "SELECT coalesce(max(last_idx) + 1, 0) FROM erasures WHERE human = $1 AND extent != 'entries'",
     );
-    first.bind(human).bind(signed(end)).value(db).await?.map(unsigned).transpose()
+    let start = unsigned(reached.bind(human).value(db).await?.unwrap_or(0))?;
+    let is_activity = |kind| Extent::least_for(kind) == Some(Extent::Activity);
+    Ok(own_entries(db, human, start..end, 1, is_activity).await?.pop())
+}
+
+async fn own_entries(
+    db: &mut Connection,
+    human: Uuid,
+    range: Range<u64>,
+    most: usize,
+    is_wanted: fn(Kind) -> bool,
+) -> Result<Vec<u64>> {
+    let (filter, mut own) =
+        (Filter { human: Some(human.to_string()), ..Filter::default() }, Vec::new());
+    let take = |index, _, packed: &Packed| {
+        own.extend(packed.known_kind().is_none_or(is_wanted).then_some(index));
+        Ok(own.len() < most)
+    };
+    search::visit(
+        db,
+        Selection { end: range.end, ..Selection::of(&filter) },
+        range.start,
+        Order::Oldest,
+        take,
+    )
+    .await?;
+    Ok(own)
 }

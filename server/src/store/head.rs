@@ -3,11 +3,16 @@
 use anyhow::{Context, Result};
 use procura_engine::state::Owner;
 use procura_ledger::tree::Frontier;
-use procura_ledger::{ChainHead, Hash, Head};
+use procura_ledger::{ChainHead, Hash, Head, Sealed};
 
-use super::{Connection, Query, Value, owner_id, signed, time_of, unsigned};
+use super::{Connection, Query, Store, Value, blocks, owner_id, signed, time_of, unsigned};
 use crate::damage::Damage;
 use crate::keys::Keys;
+
+const INSERT_BLOCK: &str = "INSERT INTO blocks (idx, time, body)";
+const SELECT: &str = "SELECT size, time, peaks, generation, mac FROM head";
+
+type Row = (i64, i64, Vec<u8>, i64, Vec<u8>);
 
 /// The head as the database has it. Only the keyring says whether to believe it.
 pub struct Claimed {
@@ -19,9 +24,16 @@ pub struct Claimed {
 
 /// `None` in a new database.
 pub async fn load(db: &mut Connection) -> Result<Option<Claimed>> {
-    type Row = (i64, i64, Vec<u8>, i64, Vec<u8>);
-    let row: Option<Row> =
-        Query::new("SELECT size, time, peaks, generation, mac FROM head").optional(db).await?;
+    claimed(Query::new(SELECT).optional(db).await?)
+}
+
+/// [`Store::write`], and the head as it then is.
+pub async fn lock(store: &Store) -> Result<(Connection, Option<Claimed>)> {
+    let (db, row) = store.write_and(SELECT).await?;
+    Ok((db, claimed(row)?))
+}
+
+fn claimed(row: Option<Row>) -> Result<Option<Claimed>> {
     let Some((size, time, peaks, generation, mac)) = row else { return Ok(None) };
     let read = || {
         let frontier = Frontier::from_peaks(unsigned(size).ok()?, Hash::split(&peaks)?)?;
@@ -34,10 +46,10 @@ pub async fn load(db: &mut Connection) -> Result<Option<Claimed>> {
     read().map(Some).context(Damage::Edited("its head is malformed".to_owned()))
 }
 
-pub async fn save(db: &mut Connection, head: &Head, keys: &Keys) -> Result<()> {
+/// For a new ledger.
+pub async fn insert(db: &mut Connection, head: &Head, keys: &Keys) -> Result<()> {
     Query::new(
-        "INSERT INTO head (one, size, time, peaks, generation, mac) VALUES (1, $1, $2, $3, $4, $5)
-         ON CONFLICT (one) DO UPDATE SET size = $1, time = $2, peaks = $3, generation = $4, mac = $5",
+        "INSERT INTO head (one, size, time, peaks, generation, mac) VALUES (1, $1, $2, $3, $4, $5)",
     )
     .bind(signed(head.frontier.size()))
     .bind(head.time.timestamp_millis())
@@ -48,6 +60,34 @@ pub async fn save(db: &mut Connection, head: &Head, keys: &Keys) -> Result<()> {
     .await
 }
 
+/// Stores a commit's entries and the head after them, and ends its transaction. After an error, it
+/// may have been stored or not.
+pub async fn commit(
+    mut db: Connection,
+    entries: &[Sealed],
+    head: &Head,
+    keys: &Keys,
+) -> Result<()> {
+    let mut blocks = blocks::pack(entries)?;
+    let Some(last) = blocks.pop() else { return db.commit().await };
+    for block in blocks {
+        let mut query = Query::new(INSERT_BLOCK);
+        query.push_rows([block.values()]);
+        query.execute(&mut db).await?;
+    }
+    // Each call to the database costs more than what it does here, so these go together.
+    let is_remote = db.is_remote();
+    let mut query = Query::new(if is_remote { "WITH added AS (" } else { "" });
+    query.push(INSERT_BLOCK).push_rows([last.values()]).push(if is_remote { ") " } else { "; " });
+    query.push("UPDATE head SET size = ").push_bind(signed(head.frontier.size()));
+    query.push(", time = ").push_bind(head.time.timestamp_millis());
+    query.push(", peaks = ").push_bind(Hash::join(head.frontier.peaks()));
+    query.push(", generation = ").push_bind(signed(keys.generation));
+    query.push(", mac = ").push_bind(keys.mac_of(head));
+    db.commit_after(query).await
+}
+
+/// Only for an owner that `index::build::catch_up` did not find.
 pub async fn chain(db: &mut Connection, owner: Owner) -> Result<ChainHead> {
     let row: Option<(i64, Vec<u8>)> =
         Query::new("SELECT length, last FROM chains WHERE human = $1")
@@ -61,7 +101,7 @@ pub async fn chain(db: &mut Connection, owner: Owner) -> Result<ChainHead> {
     })
 }
 
-pub async fn save_chains(db: &mut Connection, chains: &[(Owner, ChainHead)]) -> Result<()> {
+pub(super) async fn save_chains(db: &mut Connection, chains: &[(Owner, ChainHead)]) -> Result<()> {
     for run in super::runs(chains) {
         let mut query = Query::new("INSERT INTO chains (human, length, last) ");
         query.push_rows(run.iter().map(|(owner, chain)| {

@@ -2,6 +2,7 @@
 
 pub(crate) mod announcements;
 pub(crate) mod approvals;
+mod blocks;
 pub(crate) mod budgets;
 mod connection;
 pub(crate) mod copy;
@@ -10,12 +11,14 @@ pub(crate) mod entries;
 pub(crate) mod erasures;
 pub(crate) mod head;
 mod idempotency;
+pub(crate) mod index;
 pub(crate) mod manifests;
 pub(crate) mod passports;
 pub(crate) mod principals;
 mod query;
 pub(crate) mod search;
 pub(crate) mod state;
+pub(crate) mod summary;
 pub(crate) mod tickets;
 pub(crate) mod tiles;
 
@@ -23,7 +26,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use procura_api::Order;
 use procura_engine::Scope;
 use procura_engine::json::{Json, MAX_DEPTH};
 use procura_engine::state::Owner;
@@ -118,14 +120,22 @@ impl Store {
     pub async fn snapshot(&self) -> Result<Connection> {
         let mut db = self.scans.acquire().await?;
         let postgres = "BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL statement_timeout = 0";
-        db.begin("BEGIN", postgres).await?;
+        db.begin_with::<()>("BEGIN", postgres, "").await?;
         Ok(db)
     }
 
     /// Excludes every other writer, on every replica, until it ends. Dropping it rolls back.
     pub async fn write(&self) -> Result<Connection> {
+        Ok(self.write_and::<()>("").await?.0)
+    }
+
+    /// [`Store::write`], and in the same call to the database the last row of `select`.
+    async fn write_and<T: Record>(&self, select: &str) -> Result<(Connection, Option<T>)> {
         let mut db = self.writer.acquire().await?;
-        let Err(error) = db.begin("BEGIN IMMEDIATE", BEGIN_EXCLUSIVE).await else { return Ok(db) };
+        let error = match db.begin_with("BEGIN IMMEDIATE", BEGIN_EXCLUSIVE, select).await {
+            Ok(row) => return Ok((db, row)),
+            Err(error) => error,
+        };
         if matches!(error.downcast_ref(), Some(Failed(Some(code))) if code == LOCK_NOT_AVAILABLE) {
             Query::new(EVICT_FROZEN_HOLDER).execute(&mut self.read().await?).await?;
         }
@@ -169,17 +179,10 @@ trait Listed: Record {
 async fn slice<R: Listed>(
     db: &mut Connection,
     mut query: Query,
-    order: Order,
     window: Window,
 ) -> Result<Slice<R::Item>> {
-    let (beyond, direction, step) = match order {
-        Order::Oldest => (">=", "", 1),
-        Order::Newest => ("<=", "DESC", -1),
-    };
-    query.push(format_args!(" AND idx {beyond} ")).push_bind(signed(window.start));
-    query
-        .push(format_args!(" ORDER BY idx {direction} LIMIT "))
-        .push_bind(signed(window.limit as u64 + 1));
+    query.push(" AND idx >= ").push_bind(signed(window.start));
+    query.push(" ORDER BY idx LIMIT ").push_bind(signed(window.limit as u64 + 1));
     let mut rows = query.rows::<R>(db)?;
     let (mut items, mut bytes, mut next) = (Vec::new(), 0, None);
     // The last row is read too, unless the rest could be huge, so that the connection can be reused.
@@ -190,7 +193,7 @@ async fn slice<R: Listed>(
             next = Some(unsigned(row.index())?);
         } else {
             bytes += row.bytes();
-            next = unsigned(row.index() + step).ok().filter(|_| bytes > SLICE_BYTES);
+            next = unsigned(row.index() + 1).ok().filter(|_| bytes > SLICE_BYTES);
             items.push(row.into_item()?);
         }
     }
@@ -241,4 +244,9 @@ fn runs<T>(mut rows: &[T]) -> impl Iterator<Item = &[T]> {
         rows = rest;
         Some(run)
     })
+}
+
+/// Repeats the last item up to a power of two, so that a few prepared statements take a list of any length.
+fn padded<T>(items: &[T]) -> impl Iterator<Item = &T> {
+    items.iter().chain(items.last().into_iter().cycle()).take(items.len().next_power_of_two())
 }

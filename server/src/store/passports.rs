@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use anyhow::{Context, Result};
 use procura_api::{self as api, PassportStatus};
 use procura_engine::Passport;
@@ -97,7 +99,7 @@ pub async fn list(
     if let Some(id) = selection.family_of {
         push_family(query.push(" AND id IN "), id);
     }
-    super::slice::<Row>(db, query, procura_api::Order::Oldest, window).await
+    super::slice::<Row>(db, query, window).await
 }
 
 pub async fn count_descendants(db: &mut Connection, id: Uuid) -> Result<u64> {
@@ -152,7 +154,26 @@ pub(super) async fn revoke(db: &mut Connection, id: Uuid, time: Time) -> Result<
     Ok(())
 }
 
-pub(super) fn push_family(query: &mut Query, id: Uuid) {
+/// The passport and its descendants.
+pub(super) async fn family(db: &mut Connection, id: Uuid) -> Result<Vec<Uuid>> {
+    let mut query = Query::new("SELECT id FROM ");
+    push_family(&mut query, id);
+    query.push(" AS found");
+    Ok(query.all(db).await?.into_iter().map(|(id,)| id).collect())
+}
+
+pub(super) async fn agents(db: &mut Connection, ids: &[Uuid]) -> Result<HashMap<Uuid, String>> {
+    let mut agents = HashMap::new();
+    for some in super::runs(ids) {
+        let mut query = Query::new("SELECT id, agent FROM passports WHERE id IN (NULL");
+        some.iter().for_each(|id| _ = query.push(", ").push_bind(*id));
+        query.push(")");
+        agents.extend(query.all::<(Uuid, String)>(db).await?);
+    }
+    Ok(agents)
+}
+
+fn push_family(query: &mut Query, id: Uuid) {
     query.push("(WITH RECURSIVE family (id) AS (SELECT ").push_bind(id).push(
         " UNION SELECT child.id FROM passports child JOIN family ON child.parent = family.id)
          SELECT id FROM family)",

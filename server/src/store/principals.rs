@@ -28,13 +28,7 @@ pub async fn find(db: &mut Connection, by: By<'_>) -> Result<Option<Principal>> 
 }
 
 pub async fn list(db: &mut Connection, window: Window) -> Result<Slice<Principal>> {
-    super::slice::<Row>(
-        db,
-        Query::new(format!("{SELECT} TRUE")),
-        procura_api::Order::Oldest,
-        window,
-    )
-    .await
+    super::slice::<Row>(db, Query::new(format!("{SELECT} TRUE")), window).await
 }
 
 pub async fn active_admins(db: &mut Connection) -> Result<BTreeSet<Uuid>> {

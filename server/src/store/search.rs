@@ -1,17 +1,26 @@
-//! Finding and counting entries by a filter.
+//! Finding entries by a filter.
+
+use std::collections::HashSet;
+use std::ops::Range;
 
 use anyhow::Result;
-use procura_api::{Grouping, Order, Tally};
+use procura_api::Order;
 use procura_engine::resource::Resources;
 use procura_engine::state::{Kind, Owner};
 use procura_engine::time::Time;
 use procura_ledger::Filter;
 use uuid::Uuid;
 
-use super::entries::{Row, SELECT, Stored, human_id};
-use super::{Connection, Query, Slice, Window, passports, signed, time_of, unsigned};
+pub use super::blocks::first_since;
+use super::blocks::{self, Block, Packed};
+use super::entries::Stored;
+use super::index::keys;
+use super::index::lookup::{Lead, Terms, Walk};
+use super::{Connection, SLICE_BYTES, Slice, Window, passports};
 
-const DAY_MILLIS: i64 = 86_400_000;
+/// A search reads few entries at first, in case that is enough, and then more at a time.
+const FIRST_READ: usize = 16;
+const LARGEST_READ: usize = 512;
 
 /// Which entries to list.
 #[derive(Clone, Copy)]
@@ -44,9 +53,18 @@ pub async fn list_in(
     window: Window,
     order: Order,
 ) -> Result<Slice<Stored>> {
-    let mut query = Query::new(SELECT);
-    push_filter(db, &mut query, selection).await?;
-    super::slice::<Row>(db, query, order, window).await
+    let (mut slice, mut bytes) = (Slice { items: Vec::new(), next: None }, 0);
+    let take = |index, time, packed: &Packed| {
+        if slice.items.len() == window.limit || bytes > SLICE_BYTES {
+            slice.next = Some(index);
+            return Ok(false);
+        }
+        bytes += packed.details.len();
+        slice.items.push(Stored::of(index, time, packed)?);
+        Ok(true)
+    };
+    visit(db, selection, window.start, order, take).await?;
+    Ok(slice)
 }
 
 /// The last of an owner's entries of some kind before `end`.
@@ -61,149 +79,135 @@ pub async fn latest(
         kind: Some(kind.as_str().to_owned()),
         ..Filter::default()
     };
-    let window = Window { start: u64::MAX, limit: 1 };
-    Ok(list_in(db, Selection { end, ..Selection::of(&filter) }, window, Order::Newest)
-        .await?
-        .items
-        .pop())
+    let mut found = None;
+    let take = |index, time, packed: &Packed| {
+        Stored::of(index, time, packed).map(|stored| found.replace(stored).is_some())
+    };
+    visit(db, Selection { end, ..Selection::of(&filter) }, u64::MAX, Order::Newest, take).await?;
+    Ok(found)
 }
 
-/// Days in order, and anything else by its count. The window's start is an offset.
-pub async fn summarise(
+/// Gives `take` each match from `start` on, for as long as it answers true.
+pub(super) async fn visit(
     db: &mut Connection,
     selection: Selection<'_>,
-    by: Grouping,
-    window: Window,
-) -> Result<Slice<Tally>> {
-    let column = match by {
-        Grouping::Human => "human".to_owned(),
-        Grouping::Agent => "passport".to_owned(),
-        Grouping::Action => "action".to_owned(),
-        Grouping::Decision => "decision".to_owned(),
-        Grouping::Day => format!("time / {DAY_MILLIS}"),
-    };
-    let (key, name, joined) = match by {
-        Grouping::Human => {
-            ("CAST(NULL AS TEXT)", "p.name", "LEFT JOIN principals p ON p.id = part")
-        }
-        Grouping::Agent => ("p.agent", "CAST(NULL AS TEXT)", "JOIN passports p ON p.id = part"),
-        _ => ("CAST(part AS TEXT)", "CAST(NULL AS TEXT)", ""),
-    };
-    let id = if by == Grouping::Human { "part" } else { "CAST(NULL AS UUID)" };
-    let total = |verdict| {
-        format!("CAST(sum(CASE WHEN decision = '{verdict}' THEN n ELSE 0 END) AS BIGINT)")
-    };
-    let mut query = Query::new(format!(
-        "SELECT {key}, {id}, {name}, CAST(sum(n) AS BIGINT), {}, {}, {} FROM (
-           SELECT {column} AS part, decision, count(*) AS n FROM entries WHERE {column} IS NOT NULL AND",
-        total("allow"), total("ask"), total("deny")
-    ));
-    push_filter(db, &mut query, selection).await?;
-    let order = if by == Grouping::Day { "1" } else { "4 DESC, 1, 2" };
-    query.push(format_args!(
-        " GROUP BY 1, 2) AS counted {joined} GROUP BY 1, 2, 3 ORDER BY {order} LIMIT "
-    ));
-    query
-        .push_bind(signed(window.limit as u64 + 1))
-        .push(" OFFSET ")
-        .push_bind(signed(window.start).min(i32::MAX.into()));
-
-    type Counted = (Option<String>, Option<Uuid>, Option<String>, i64, i64, i64, i64);
-    let rows: Vec<Counted> = query.all(db).await?;
-    let next = (rows.len() > window.limit).then(|| window.start + window.limit as u64);
-    let tally = |(key, human, name, count, allow, ask, deny): Counted| {
-        let key = match (key, human) {
-            (Some(day), _) if by == Grouping::Day => {
-                time_of(day.parse::<i64>()? * DAY_MILLIS)?.date_naive().to_string()
-            }
-            (Some(key), _) => key,
-            (_, human) => {
-                human.filter(|id| !id.is_nil()).map_or(Owner::System, Owner::Human).to_string()
-            }
-        };
-        Ok(Tally {
-            key,
-            name,
-            count: unsigned(count)?,
-            allow: unsigned(allow)?,
-            ask: unsigned(ask)?,
-            deny: unsigned(deny)?,
-        })
-    };
-    Ok(Slice {
-        items: rows.into_iter().take(window.limit).map(tally).collect::<Result<_>>()?,
-        next,
-    })
-}
-
-async fn push_filter(
-    db: &mut Connection,
-    query: &mut Query,
-    selection: Selection<'_>,
+    start: u64,
+    order: Order,
+    take: impl FnMut(u64, Time, &Packed) -> Result<bool>,
 ) -> Result<()> {
-    let Filter { human, agent, passport, descendants, resource, kind, action, decision, from, to } =
-        selection.filter;
-    // Time never decreases, so a period is a range of indexes.
-    let mut end = selection.end;
-    if let Some(to) = to {
-        end = end.min(first_since(db, *to).await?);
-        // Entries may have arrived since the end of the range was looked up.
-        query.push(" time + 0 < ").push_bind(millis_rounded_up(*to)).push(" AND");
+    let filter = selection.filter;
+    // Looked up first, so that no entry which arrives meanwhile can be past `to` and still count.
+    let mut range = 0..selection.end.min(blocks::bound(db).await?);
+    match order {
+        Order::Oldest => range.start = start,
+        Order::Newest => range.end = range.end.min(start.saturating_add(1)),
     }
-    query.push(" idx < ").push_bind(signed(end));
-    if let Some(from) = from {
-        query.push(" AND idx >= ").push_bind(signed(first_since(db, *from).await?));
+    if let Some(from) = filter.from {
+        range.start = range.start.max(first_since(db, from).await?);
     }
-    if let Some(human) = human {
-        query.push(" AND human IN (").push_bind(human_id(human));
-        if selection.with_system {
-            query.push(", ").push_bind(Uuid::nil());
+    if let Some(to) = filter.to {
+        range.end = range.end.min(first_since(db, to).await?);
+    }
+    let terms = terms_of(db, selection).await?;
+    let mut walk = Walk::new(db, terms.clone(), &range, order).await?;
+    let (mut reader, mut width) = (Reader { terms, to: filter.to, range, order, take }, FIRST_READ);
+    while !reader.range.is_empty()
+        && let Some(mut lead) = walk.next(db, &reader.range).await?
+    {
+        loop {
+            let left = reader.range.clone();
+            match &mut lead {
+                Lead::All(all) => {
+                    let (start, end) = (all.start.max(left.start), all.end.min(left.end));
+                    let part = match order {
+                        _ if start >= end => break,
+                        Order::Oldest => start..end.min(start + width as u64 * 4),
+                        Order::Newest => start.max(end.saturating_sub(width as u64 * 4))..end,
+                    };
+                    blocks::each_in(db, part.clone(), order, |block| reader.read(&block)).await?;
+                    reader.pass(part);
+                }
+                Lead::Some(indexes) => {
+                    indexes.retain(|index| left.contains(index));
+                    if indexes.is_empty() {
+                        break;
+                    }
+                    let some = Vec::from_iter(indexes.drain(..width.min(indexes.len())));
+                    blocks::each_holding(db, &some, order, |block| reader.read(&block)).await?;
+                }
+            }
+            width = LARGEST_READ.min(width * 2);
         }
-        query.push(")");
-    }
-    if let Some(agent) = agent {
-        query
-            .push(" AND passport IN (SELECT id FROM passports WHERE agent = ")
-            .push_bind(agent.as_str())
-            .push(")");
-    }
-    match passport {
-        Some(id) if *descendants => passports::push_family(query.push(" AND passport IN "), *id),
-        Some(id) => _ = query.push(" AND passport = ").push_bind(*id),
-        None => {}
-    }
-    if let Some(resource) = resource {
-        query.push(" AND idx IN (SELECT idx FROM resources WHERE hash IN (NULL");
-        Resources::sought(resource).keys().for_each(|hash| _ = query.push(", ").push_bind(hash));
-        query.push("))");
-    }
-    let texts = [
-        ("kind", kind.as_deref()),
-        ("action", action.as_deref()),
-        ("decision", decision.map(|verdict| verdict.as_str())),
-    ];
-    for (column, text) in texts {
-        if let Some(text) = text {
-            query.push(format_args!(" AND {column} = ")).push_bind(text);
-        }
-    }
-    if kind.as_deref().is_some_and(|kind| kind != Kind::Decision.as_str()) {
-        // Written out, so that the planner sees that the index of other kinds applies.
-        query.push(" AND kind != 'decision'");
     }
     Ok(())
 }
 
-/// The index of the first entry at or after `time`, or one past every index.
-pub async fn first_since(db: &mut Connection, time: Time) -> Result<u64> {
-    let index: Option<i64> =
-        Query::new("SELECT idx FROM entries WHERE time >= $1 ORDER BY time, idx LIMIT 1")
-            .bind(millis_rounded_up(time))
-            .value(db)
-            .await?;
-    index.map_or(Ok(u64::MAX), unsigned)
+struct Reader<F> {
+    terms: Terms,
+    to: Option<Time>,
+    /// What is left to look at.
+    range: Range<u64>,
+    order: Order,
+    take: F,
 }
 
-fn millis_rounded_up(time: Time) -> i64 {
-    time.timestamp_millis() + i64::from(!time.timestamp_subsec_nanos().is_multiple_of(1_000_000))
+impl<F: FnMut(u64, Time, &Packed) -> Result<bool>> Reader<F> {
+    fn read(&mut self, block: &Block) -> Result<()> {
+        if self.range.is_empty() || self.to.is_some_and(|to| block.time >= to) {
+            return Ok(());
+        }
+        let mut entries = block.entries()?;
+        let end = block.first + entries.len() as u64;
+        if self.order == Order::Newest {
+            entries.reverse();
+        }
+        for (index, packed) in entries {
+            let is_match = || {
+                self.terms.iter().all(|term| keys::of_entry(&packed).any(|key| term.contains(&key)))
+            };
+            if self.range.contains(&index)
+                && is_match()
+                && !(self.take)(index, block.time, &packed)?
+            {
+                self.range = 0..0;
+            }
+        }
+        self.pass(block.first..end);
+        Ok(())
+    }
+
+    fn pass(&mut self, done: Range<u64>) {
+        match self.order {
+            Order::Oldest => self.range.start = self.range.start.max(done.end),
+            Order::Newest => self.range.end = self.range.end.min(done.start),
+        }
+    }
+}
+
+/// Those that rule out most come first.
+async fn terms_of(db: &mut Connection, selection: Selection<'_>) -> Result<Terms> {
+    let Filter { human, agent, passport, descendants, resource, kind, action, decision, .. } =
+        selection.filter;
+    let passports = match passport {
+        Some(id) if *descendants => Some(passports::family(db, *id).await?),
+        id => id.map(|id| vec![id]),
+    };
+    let humans = |human: &String| {
+        [human.parse().unwrap_or_default()]
+            .into_iter()
+            .chain(selection.with_system.then(Uuid::nil))
+            .map(keys::of_human)
+            .collect()
+    };
+    let one = |key| HashSet::from([key]);
+    let terms = [
+        passports.map(|ids| ids.into_iter().map(keys::of_passport).collect()),
+        resource.as_deref().map(|resource| Resources::sought(resource).keys().collect()),
+        human.as_ref().map(humans),
+        agent.as_deref().map(keys::of_agent).map(one),
+        kind.as_deref().map(keys::of_kind).map(one),
+        action.as_deref().map(keys::of_action).map(one),
+        decision.map(|verdict| one(keys::of_decision(verdict.as_str()))),
+    ];
+    Ok(terms.into_iter().flatten().collect())
 }

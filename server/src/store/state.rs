@@ -1,10 +1,11 @@
 //! The engine's state to and from its rows.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
 use procura_engine::Scope;
-use procura_engine::state::{Change, Fact, Need, State};
+use procura_engine::state::{Change, Counter, Fact, Need, Spending, State};
 use procura_engine::time::Time;
 use procura_ledger::Entry;
 
@@ -50,13 +51,22 @@ pub async fn load(
     Ok(())
 }
 
-/// Writes the change that `entry` records.
-pub async fn save(db: &mut Connection, change: &Change, entry: &Entry) -> Result<()> {
+/// Writes the change that `entry` records. Spending waits in `spent`, since a batch charges the same
+/// budgets many times.
+pub async fn save(
+    db: &mut Connection,
+    change: &Change,
+    entry: &Entry,
+    spent: &mut HashMap<Counter, Spending>,
+) -> Result<()> {
     match change {
         Change::Principal(principal) => principals::save(db, principal, entry.index).await,
         Change::Issued(chain) => passports::insert(db, chain.holder(), entry.index).await,
         Change::Revoked(id) => passports::revoke(db, *id, entry.time).await,
-        Change::Spent(counter, spending) => budgets::save(db, counter, spending).await,
+        Change::Spent(counter, spending) => {
+            spent.insert(*counter, spending.clone());
+            Ok(())
+        }
         Change::Ticket(ticket) => tickets::save(db, ticket).await,
         Change::Remembered(key, first) => idempotency::save(db, key, first).await,
         Change::Reported(index) => {
@@ -67,7 +77,11 @@ pub async fn save(db: &mut Connection, change: &Change, entry: &Entry) -> Result
                 .await?;
             Ok(())
         }
-        Change::Erased(erasure) => super::erasures::begin(db, erasure, entry).await,
+        Change::Erased(erasure) => {
+            // The state is read anew after an erasure.
+            budgets::save(db, spent).await?;
+            super::erasures::begin(db, erasure, entry).await
+        }
         Change::Policy(scope) => {
             Query::new("UPDATE policy SET scope = $1")
                 .bind(scope.as_deref().map(scope_bytes))

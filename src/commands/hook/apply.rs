@@ -34,7 +34,14 @@ pub async fn apply(
     for harness in
         Harness::ALL.into_iter().filter(|one| wanted.contains(one) || old.contains_key(one))
     {
-        let settings = Settings::open(&installed, harness)?;
+        let settings = match Settings::open(&installed, harness) {
+            // Its passport must go all the same.
+            Err(error) if wanted.is_empty() => {
+                output.note(&format!("warning: take the hook out by hand: {error:#}"));
+                continue;
+            }
+            settings => settings?,
+        };
         if wanted.contains(&harness) {
             settings.add(&installed, &program)?
         } else {

@@ -131,10 +131,28 @@ impl Site {
             self.workspace()?.ancestors().map(Self::dir_for).collect::<Result<_>>()?
         };
         dirs.push(hooks_dir()?.join(FOR_USER));
-        dirs.iter()
+        let found = dirs
+            .iter()
             .find(|dir| Installation::file_in(dir).exists())
             .map(|dir| Installation::load(dir))
-            .transpose()
+            .transpose()?;
+        Ok(if self.user || found.as_ref().is_some_and(|one| !one.is_for_user) {
+            found
+        } else {
+            self.moved_here()?.or(found)
+        })
+    }
+
+    /// That of a project which has since been renamed to this one.
+    fn moved_here(&self) -> Result<Option<Installation>> {
+        let (workspace, all) =
+            (self.workspace()?, fs::read_dir(hooks_dir()?).into_iter().flatten().flatten());
+        let homeless = all
+            .filter_map(|item| Installation::load(&item.path()).ok())
+            .filter(|one| !one.is_for_user && !one.workspace.exists());
+        Ok(homeless
+            .map(|one| Installation { workspace: workspace.clone(), ..one })
+            .find(|one| one.passports.keys().any(|harness| one.has_hook(*harness))))
     }
 
     fn installed(&self) -> Result<Installation> {
@@ -148,6 +166,14 @@ impl Install {
         let (mut workspace, hooks) = (self.site.workspace()?, hooks_dir()?);
         let dir = if self.site.user { hooks.join(FOR_USER) } else { Site::dir_for(&workspace)? };
         let earlier = Installation::load(&dir).ok();
+        ensure!(
+            earlier.is_some()
+                || !Installation::file_in(&dir).exists()
+                || self.preset.is_some()
+                || self.scope.is_some(),
+            "{} is damaged, so its scope is not known; give --preset or --scope",
+            Installation::file_in(&dir).display()
+        );
         if let Some(earlier) = earlier.as_ref().filter(|_| self.site.workspace.is_none()) {
             workspace.clone_from(&earlier.workspace);
         }
@@ -244,6 +270,11 @@ fn tell(
             file.display()
         ));
     }
+    let scope = installed.terms.preset.map_or_else(
+        || "your own scope".to_owned(),
+        |preset| format!("the preset {}", json!(preset)),
+    );
+    lines.push(format!("In {}, they have {scope}.", installed.workspace.display()));
     let paths: Vec<_> = pinned.paths().collect();
     lines.push(match paths.is_empty() {
         true => {

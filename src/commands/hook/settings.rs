@@ -27,11 +27,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn open(installed: &Installation, harness: Harness) -> Result<Self> {
-        let base = match installed.is_for_user {
-            true => std::env::home_dir().context("there is no home directory; set HOME")?,
-            false => installed.workspace.clone(),
-        };
-        let path = base.join(harness.settings_file(installed.is_for_user));
+        let path = installed.settings_file(harness)?;
         let original = match fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             bytes => Some(bytes.with_context(|| files::cannot_read(&path))?),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use procura_client::LogKey;
-use procura_ledger::{Hash, LogSigner};
+use procura_ledger::{Hash, LogSigner, Secret};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
@@ -188,7 +188,8 @@ impl Service {
     }
 
     /// The one column of a query's rows.
-    pub async fn blobs(&self, sql: &'static str) -> Vec<Vec<u8>> {
+    pub async fn blobs(&self, sql: &str) -> Vec<Vec<u8>> {
+        let sql = AssertSqlSafe(sql);
         match &self.database_url {
             Some(url) => {
                 sqlx::query_scalar(sql)
@@ -210,20 +211,38 @@ impl Service {
         db.close().await.unwrap();
     }
 
-    pub fn sql_to_edit_text(
+    /// For the one row that `rows` selects.
+    pub async fn sql_to_edit(
         &self,
         table: &str,
         column: &str,
-        [old, new]: [&str; 2],
+        [old, new]: [&[u8]; 2],
         rows: &str,
     ) -> String {
-        let edited = match self.database_url {
-            Some(_) => format!(
-                "convert_to(replace(convert_from({column}, 'UTF8'), '{old}', '{new}'), 'UTF8')"
-            ),
-            None => format!("CAST(replace(CAST({column} AS TEXT), '{old}', '{new}') AS BLOB)"),
+        let [mut bytes] = self
+            .blobs(&format!("SELECT {column} FROM {table} WHERE {rows}"))
+            .await
+            .try_into()
+            .unwrap();
+        let at = bytes.windows(old.len()).position(|window| window == old).unwrap();
+        bytes.splice(at..at + old.len(), new.iter().copied());
+        let prefix = if self.database_url.is_some() { "'\\x" } else { "x'" };
+        format!("UPDATE {table} SET {column} = {prefix}{}' WHERE {rows}", hex::encode(bytes))
+    }
+
+    /// That of an export's entry, as whoever reads the database can find it.
+    pub async fn secret_of(&self, line: &Value) -> Secret {
+        let Some((name, salt)) = line["salts"].as_object().unwrap().iter().next() else {
+            return Secret([0; 16]);
         };
-        format!("UPDATE {table} SET {column} = {edited} WHERE {rows}")
+        let sql = format!(
+            "SELECT body FROM blocks WHERE idx <= {} ORDER BY idx DESC LIMIT 1",
+            line["entry"]["index"]
+        );
+        let gives_salt = |bytes: &&[u8]| {
+            Hash::of(&[bytes, name.as_bytes()]).to_hex().starts_with(salt.as_str().unwrap())
+        };
+        Secret(self.blobs(&sql).await[0].windows(16).find(gives_salt).unwrap().try_into().unwrap())
     }
 
     /// Stops the service.
