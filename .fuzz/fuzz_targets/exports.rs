@@ -63,13 +63,19 @@ fn export(human: Option<String>) -> String {
     {
         tiles.insert(id, hashes);
     }
-    let (mut writer, mut text) =
-        Writer::begin(terms, Checkpoint { size: 3, root: tip.head.frontier.root() }, &SIGNER, &Default::default());
+    let (mut writer, mut text) = Writer::begin(
+        terms,
+        Checkpoint { size: 3, root: tip.head.frontier.root() },
+        &SIGNER,
+        &Default::default(),
+    );
     for one in sealed {
         let details = one.details.parse::<Json>().unwrap().as_object().unwrap().clone();
         let proof =
             tiles.hashes(&inclusion_spans(one.entry.index, 3).unwrap()).filter(|_| has_proofs);
-        text += &writer.entry(&one.leaf, Details::Whole(details, one.secret), proof.as_deref()).unwrap();
+        text += &writer
+            .entry(&one.leaf, Details::Whole(details, one.secret), proof.as_deref())
+            .unwrap();
     }
     text += &writer.manifest(&SIGNER);
     assert!(verifies(text.as_bytes()));

@@ -14,7 +14,7 @@ use crate::store::passports::Stored;
 use crate::store::{self, Store};
 
 const TOKENS: usize = 100_000;
-const CHAIN_BYTES: u64 = 128 << 20;
+const CHAIN_BYTES: u64 = 512 << 20;
 const MAX_CHAIN: usize = 16;
 
 pub(crate) struct Chains {
@@ -90,7 +90,7 @@ impl Chains {
         }
         for Stored { passport, index, scope_bytes, .. } in uncached.into_iter().rev() {
             let (id, parent) = (passport.id, known.as_ref());
-            let bytes = parent.map_or(0, |parent| parent.bytes) + 1024 + 32 * scope_bytes as u64;
+            let bytes = parent.map_or(0, |parent| parent.bytes) + 512 + 14 * scope_bytes as u64;
             let chain =
                 Arc::new(Chain::new(parent.map(|parent| &*parent.chain), Arc::new(passport)));
             self.chains.insert(id, known.insert(Weighed { chain, index, bytes }).clone());

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::http::App;
 use crate::store::index::{LEAF_ENTRIES, build};
 
-const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 
 pub(crate) async fn run(app: Arc<App>) {
     let mut is_stopping = app.is_stopping.clone();
@@ -19,7 +19,11 @@ pub(crate) async fn run(app: Arc<App>) {
                 let is_news = !std::mem::replace(&mut was_failing, result.is_err());
                 match result {
                     Ok(true) => continue,
-                    Ok(false) => done = Some(size / LEAF_ENTRIES),
+                    Ok(false) => {
+                        done = Some(size / LEAF_ENTRIES);
+                        // If it fails, a commit does it later.
+                        drop(app.store.fold_log().await);
+                    }
                     Err(error) if is_news => {
                         tracing::error!(
                             "indexing is held up, so queries will slow down: {error:#}"

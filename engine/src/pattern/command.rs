@@ -1,6 +1,6 @@
 //! Command patterns: as written where they grant, and however it is spelled where they restrict.
 
-use super::{FILLER, Glob, Match, Reading, wildcard};
+use super::{Clue, FILLER, Glob, Match, Reading, wildcard};
 use crate::meter::Meter;
 use crate::shell::{Invocation, Kind, Shape, Word};
 use crate::text::excerpt;
@@ -69,6 +69,10 @@ impl CommandPattern {
                 .map(|word| Glob::from_set(tidy(&word.text)))
                 .collect(),
         })
+    }
+
+    pub fn clue(&self) -> Clue {
+        Clue::of(self.program.as_ref().and_then(Glob::as_literal))
     }
 
     /// Whether it is `*` alone, which matches even a command that cannot be seen.

@@ -41,6 +41,10 @@ impl Glob {
         &self.head
     }
 
+    pub fn as_literal(&self) -> Option<&str> {
+        self.after_stars.is_empty().then_some(&self.head)
+    }
+
     pub fn is_anything(&self) -> bool {
         self.head.is_empty() && self.after_stars == [""]
     }

@@ -1,5 +1,6 @@
 //! Patterns for text, paths, URLs and commands, and the two ways of reading them.
 
+mod clue;
 mod command;
 mod glob;
 mod path;
@@ -7,6 +8,7 @@ mod segments;
 mod url;
 pub(crate) mod wildcard;
 
+pub(crate) use self::clue::Clue;
 pub(crate) use self::command::CommandPattern;
 pub(crate) use self::glob::{Glob, fold};
 pub(crate) use self::path::PathPattern;

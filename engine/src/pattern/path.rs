@@ -1,4 +1,4 @@
-use super::{FILLER, Glob, Match, Reading, Segments, wildcard};
+use super::{Clue, FILLER, Glob, Match, Reading, Segments, wildcard};
 use crate::meter::Meter;
 use crate::text::excerpt;
 
@@ -31,7 +31,9 @@ impl PathPattern {
 
     pub fn from_names<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<Self, String> {
         let names = names.into_iter().filter(|name| !matches!(*name, "" | "."));
-        names.map(Step::parse).collect::<Result<_, _>>().map(Self)
+        let mut steps: Vec<Step> = names.map(Step::parse).collect::<Result<_, _>>()?;
+        steps.shrink_to_fit();
+        Ok(Self(steps))
     }
 
     /// A set of paths surely matches if all of them do, and restricts *maybe* if some do.
@@ -64,6 +66,13 @@ impl PathPattern {
             }
             _ => Match::No,
         }
+    }
+
+    pub fn clue(&self) -> Clue {
+        Clue::of(self.0.iter().filter_map(|step| match step {
+            Step::Name { folded, .. } => folded.as_literal(),
+            Step::AnyDepth => None,
+        }))
     }
 
     /// Matching paths of several depths.

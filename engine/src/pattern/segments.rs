@@ -1,4 +1,4 @@
-use super::{fold, wildcard};
+use super::{Clue, fold, wildcard};
 use crate::meter::Meter;
 
 /// An absolute path with nothing left to fold, or with [`wildcard`]s a set of them.
@@ -13,7 +13,7 @@ pub(crate) struct Segments {
 impl Segments {
     /// Folds `.`, `..` and empty names away.
     pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut exact = String::new();
+        let mut exact = String::with_capacity(64);
         for name in names {
             push_name(&mut exact, name);
         }
@@ -27,6 +27,10 @@ impl Segments {
 
     pub fn join(&self, names: &[&str]) -> Self {
         Self::new(self.names(false).chain(names.iter().copied()))
+    }
+
+    pub fn clue(&self) -> Clue {
+        if self.is_set() { Clue::EVERY_NAME } else { Clue::of(self.names(true)) }
     }
 
     pub fn is_set(&self) -> bool {

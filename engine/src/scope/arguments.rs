@@ -1,7 +1,5 @@
 //! The `args` of a rule, matched against the arguments of an effect.
 
-use std::collections::BTreeMap;
-
 use super::{Constraint, Miss, Subject};
 use crate::json::{Json, Object};
 use crate::meter::Meter;
@@ -10,7 +8,8 @@ use crate::pattern::{Match, Reading};
 /// The named arguments as a tree: `a.b` is the member `b` of the member `a`.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Arguments {
-    pub members: BTreeMap<String, Argument>,
+    /// In order of their keys. A map would take several times the memory, for the usual one member.
+    pub members: Vec<(String, Argument)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -28,7 +27,12 @@ impl Arguments {
         let mut reached = Vec::new();
         while let Some(key) = keys.next() {
             reached.push(key);
-            let argument = level.members.entry(key.to_owned()).or_default();
+            let at = level.place_of(key).unwrap_or_else(|at| {
+                level.members.reserve_exact(1);
+                level.members.insert(at, (key.to_owned(), Argument::default()));
+                at
+            });
+            let Some((_, argument)) = level.members.get_mut(at) else { return };
             argument.name = reached.join(".");
             if keys.peek().is_none() {
                 argument.constraint = Some(constraint);
@@ -36,6 +40,18 @@ impl Arguments {
             }
             level = &mut argument.inner;
         }
+    }
+
+    fn place_of(&self, key: &str) -> Result<usize, usize> {
+        self.members.binary_search_by(|(own, _)| own.as_str().cmp(key))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Argument> {
+        self.members.get(self.place_of(key).ok()?).map(|(_, argument)| argument)
+    }
+
+    fn values(&self) -> impl Iterator<Item = &Argument> {
+        self.members.iter().map(|(_, argument)| argument)
     }
 
     /// The narrow reading. With `is_open`, arguments that are not named are let through.
@@ -56,7 +72,7 @@ impl Arguments {
             if !subject.meter.scan(key.len()) || self.is_shadowed_by(key) {
                 return Err(Miss::DottedKey(key));
             }
-            if !is_open && !self.members.contains_key(key) {
+            if !is_open && self.get(key).is_none() {
                 return Err(Miss::Unnamed(key));
             }
         }
@@ -66,7 +82,7 @@ impl Arguments {
     /// The wide reading. Each name is looked up by itself, so in an array of objects different
     /// elements may satisfy different names.
     pub fn restrict(&self, given: &Object, subject: &Subject) -> Match {
-        Match::all(self.members.values().map(|argument| {
+        Match::all(self.values().map(|argument| {
             let own = argument.constraint.as_ref().filter(|constraint| !constraint.is_free);
             match own
                 .map_or(Match::Sure, |own| restrict_member(given, &argument.name, own, subject))
@@ -88,7 +104,7 @@ impl Arguments {
     /// Every constraint with its dotted name.
     pub fn constraints(&self) -> Vec<(&str, &Constraint)> {
         let mut all = Vec::new();
-        for argument in self.members.values() {
+        for argument in self.values() {
             all.extend(
                 argument.constraint.as_ref().map(|constraint| (argument.name.as_str(), constraint)),
             );
@@ -100,9 +116,9 @@ impl Arguments {
     /// Whether a tool that expands dots in `key` would reach a named argument.
     fn is_shadowed_by(&self, key: &str) -> bool {
         let Some((first, rest)) = key.split_once('.') else { return false };
-        self.members.get(first).is_some_and(|argument| {
+        self.get(first).is_some_and(|argument| {
             argument.constraint.is_some()
-                || argument.inner.members.contains_key(rest)
+                || argument.inner.get(rest).is_some()
                 || argument.inner.is_shadowed_by(rest)
         })
     }
@@ -113,7 +129,7 @@ impl Argument {
         subject.meter.spend(1)
             && self.constraint.as_ref().is_none_or(|constraint| constraint.optional)
             && (self.constraint.is_some()
-                || self.inner.members.values().all(|inner| inner.is_optional(subject)))
+                || self.inner.values().all(|inner| inner.is_optional(subject)))
     }
 
     fn grant<'a>(

@@ -29,7 +29,8 @@ use crate::{Request, Verdict};
 /// A valid scope, ready for matching.
 #[derive(Clone, Debug)]
 pub struct Scope {
-    source: Json,
+    /// As text, since a tree of it would take more memory than all the rules.
+    source: Box<str>,
     pub(crate) allow: Rules,
     pub(crate) ask: Rules,
     pub(crate) deny: Rules,
@@ -50,7 +51,13 @@ pub(crate) struct Pin {
 
 impl Scope {
     /// The scope as it was submitted.
-    pub fn source(&self) -> &Json {
+    pub fn source(&self) -> Json {
+        // It was written from a value that parsed.
+        Json::parse_nested(self.source.as_bytes(), usize::MAX).unwrap_or_default()
+    }
+
+    /// [`Scope::source`] in its exact encoding.
+    pub fn text(&self) -> &str {
         &self.source
     }
 

@@ -38,7 +38,16 @@ impl Scope {
             .chain(budgets.iter().map(|budget| &budget.rule))
             .for_each(|rule| rule.add_line_arguments(&mut line_arguments));
         let [allow, ask, deny] = [allow, ask, deny].map(Rules::new);
-        Ok(Self { source, allow, ask, deny, otherwise, budgets, pins, line_arguments })
+        Ok(Self {
+            source: source.to_string().into(),
+            allow,
+            ask,
+            deny,
+            otherwise,
+            budgets,
+            pins,
+            line_arguments,
+        })
     }
 }
 

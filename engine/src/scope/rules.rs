@@ -1,42 +1,79 @@
-use super::{Rule, Subject};
+use super::{Operator, Rule, Subject};
 use crate::action::BuiltIn;
+use crate::effect::{Reach, Target};
 use crate::meter::Meter;
+use crate::pattern::{Clue, CommandPattern, PathPattern};
 
 /// A list of rules, with those that can match each built-in action picked out beforehand, since
 /// one shell line asks about many effects.
 #[derive(Clone, Debug)]
 pub(crate) struct Rules {
-    all: Vec<Rule>,
-    /// Places in `all`, for each of [`BuiltIn::ALL`] and then for any other action.
-    by_action: [Vec<u16>; BuiltIn::ALL.len() + 1],
+    all: Box<[Rule]>,
+    /// Places in `all`, for each of [`BuiltIn::ALL`] and then for any other action. Empty if `all` is.
+    by_action: Vec<Box<[(Clue, u16)]>>,
 }
 
 impl Rules {
     pub fn new(all: Vec<Rule>) -> Self {
         let meter = Meter::new();
-        let by_action = std::array::from_fn(|slot| {
+        let pick = |built_in: Option<BuiltIn>| {
             let can_match = |rule: &Rule| {
-                BuiltIn::ALL
-                    .get(slot)
-                    .is_none_or(|built_in| rule.folded_action.matches(built_in.name(), &meter))
+                built_in.is_none_or(|built_in| rule.folded_action.matches(built_in.name(), &meter))
             };
-            (0..).zip(&all).filter(|(_, rule)| can_match(rule)).map(|(at, _)| at).collect()
-        });
-        Self { all, by_action }
+            let clue = |rule| {
+                built_in.and_then(|built_in| clue_of_rule(rule, built_in)).unwrap_or_default()
+            };
+            (0..)
+                .zip(&all)
+                .filter(|(_, rule)| can_match(rule))
+                .map(|(at, rule)| (clue(rule), at))
+                .collect()
+        };
+        let slots = BuiltIn::ALL.into_iter().map(Some).chain([None]).filter(|_| !all.is_empty());
+        Self { by_action: slots.map(pick).collect(), all: all.into() }
     }
 
     pub fn iter(&self) -> std::slice::Iter<'_, Rule> {
         self.all.iter()
     }
 
-    /// In order, all but the rules that are surely for another action.
+    /// In order, all but the rules that are surely for another action, and most of those for other
+    /// paths and programs.
     pub fn matching(&self, subject: &Subject) -> impl Iterator<Item = &Rule> + use<'_> {
-        let slot =
-            BuiltIn::ALL.iter().take_while(|built_in| Some(**built_in) != subject.built_in).count();
-        self.by_action
-            .get(slot)
-            .into_iter()
-            .flatten()
-            .filter_map(|at| self.all.get(usize::from(*at)))
+        let (built_in, clue) = (subject.built_in, subject.clue);
+        let slot = BuiltIn::ALL.iter().take_while(|one| Some(**one) != built_in).count();
+        let places = self.by_action.get(slot).into_iter().flatten();
+        places
+            .filter(move |(needed, _)| needed.is_within(clue))
+            .filter_map(|(_, at)| self.all.get(usize::from(*at)))
     }
+}
+
+fn clue_of_rule(rule: &Rule, built_in: BuiltIn) -> Option<Clue> {
+    let constraint = rule.args.as_ref()?.get(built_in.subject())?.constraint.as_ref()?;
+    match (constraint.operators.as_slice(), built_in) {
+        _ if constraint.is_free || constraint.max_items.is_some() => None,
+        ([Operator::Path(patterns)], BuiltIn::Read | BuiltIn::Write) => {
+            Some(Clue::shared_by(patterns.iter().map(PathPattern::clue)))
+        }
+        ([Operator::Command(patterns)], BuiltIn::Exec) => {
+            Some(Clue::shared_by(patterns.iter().map(CommandPattern::clue)))
+        }
+        _ => None,
+    }
+}
+
+/// Anything less than one plain path or command rules nothing out.
+pub(super) fn clue_of_effect(target: &Target, arguments: usize) -> Clue {
+    match target {
+        _ if arguments != 1 => None,
+        Target::File(location, Reach::Name) => location.known().map(|path| path.clue()),
+        Target::Command(command) if !command.is_plain => command
+            .words
+            .first()
+            .and_then(|word| word.as_literal())
+            .map(|_| Clue::of([command.program.as_str()])),
+        _ => None,
+    }
+    .unwrap_or(Clue::EVERY_NAME)
 }

@@ -6,6 +6,7 @@ use crate::action::BuiltIn;
 use crate::effect::{Effect, Target};
 use crate::json::Json;
 use crate::meter::Meter;
+use crate::pattern::Clue;
 use crate::place::{Location, Place};
 use crate::shell::{self, Step};
 use crate::web_address::WebAddress;
@@ -18,6 +19,7 @@ pub(crate) struct Subject<'a> {
     pub effect: &'a Effect,
     pub folded_action: String,
     pub built_in: Option<BuiltIn>,
+    pub clue: Clue,
     pub meter: &'a Meter,
     place: &'a Place,
     argument: Option<&'a Json>,
@@ -32,6 +34,7 @@ impl<'a> Subject<'a> {
             effect,
             folded_action: effect.action.as_str().to_ascii_lowercase(),
             built_in: effect.built_in(),
+            clue: super::rules::clue_of_effect(&effect.target, effect.args.len()),
             meter,
             place,
             argument: effect.subject(),

@@ -34,7 +34,7 @@ impl Above {
     pub(super) fn is_same(&self, other: &Self) -> bool {
         [(&self.policy, &other.policy), (&self.ceiling, &other.ceiling)].into_iter().all(|pair| {
             match pair {
-                (Some(a), Some(b)) => Arc::ptr_eq(a, b) || a.source() == b.source(),
+                (Some(a), Some(b)) => Arc::ptr_eq(a, b) || a.text() == b.text(),
                 (a, b) => a.is_none() && b.is_none(),
             }
         })

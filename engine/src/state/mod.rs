@@ -43,7 +43,8 @@ pub struct State {
     active_admins: BTreeSet<Uuid>,
     principals: HashMap<Uuid, Option<Principal>>,
     taken_names: HashMap<Name, bool>,
-    standing: HashMap<Uuid, Standing>,
+    /// Read for every link of every check. The service makes the ids, so a quick hash is safe.
+    standing: HashMap<Uuid, Standing, foldhash::fast::FixedState>,
     spending: HashMap<Counter, Option<Spending>>,
     tickets: HashMap<Uuid, Option<Ticket>>,
     /// By passport. Some may since have been spent or expired.
@@ -301,5 +302,5 @@ fn policy_set(by: Json, scope: Option<Arc<Scope>>) -> Applied {
 }
 
 fn source_of(scope: Option<&Scope>) -> Json {
-    scope.map(|scope| scope.source().clone()).into()
+    scope.map(Scope::source).into()
 }

@@ -147,7 +147,7 @@ fn issued(by: Uuid, parent: Option<&Chain>, passport: Passport) -> Applied {
         ("by", Some(by.into())),
         ("parent", passport.parent.map(Into::into)),
         ("purpose", passport.purpose.clone().map(Into::into)),
-        ("scope", Some(passport.scope.source().clone())),
+        ("scope", Some(passport.scope.source())),
         ("expires_at", Some(time::format(passport.expires_at).into())),
         ("max_depth", Some(passport.max_depth.into())),
     ];

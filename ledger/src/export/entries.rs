@@ -6,7 +6,6 @@ use procura_engine::json::{Json, Object};
 use procura_engine::state::{History, Kind, Lacking, Owner};
 
 use super::entry_line::EntryLine;
-use super::fields::Fields;
 use super::replay::Replayer;
 use super::{Coverage, Replay, SYSTEM_ENTRIES, Terms};
 use crate::tree::{Frontier, verify_inclusion};
@@ -52,8 +51,7 @@ impl Entries {
         }
     }
 
-    pub fn add(&mut self, fields: Fields, line_number: u64) -> Result<(), String> {
-        let line = EntryLine::read(fields, &self.terms)?;
+    pub fn add(&mut self, line: EntryLine, line_number: u64) -> Result<(), String> {
         self.check_order(&line.entry)?;
         self.check_filter(&line)?;
         self.check_inclusion(&line)?;

@@ -77,22 +77,21 @@ impl EntryLine {
 }
 
 fn leaf_of(entry: Object) -> Result<Vec<u8>, String> {
-    let mut plain = serde_json::Map::new();
-    for (key, value) in entry {
-        let integer = value.as_u64().filter(|integer| *integer <= MAX_INTEGER);
-        let value = match (value, integer) {
-            (Json::String(text), _) => text.into(),
-            (_, Some(integer)) => integer.into(),
-            _ => {
-                return Err(format!(
-                    "the entry's `{}` is neither a string nor a whole number",
-                    excerpt(&key)
-                ));
-            }
-        };
-        plain.insert(key, value);
+    let is_plain = |value: &Json| {
+        value.as_str().is_some() || value.as_u64().is_some_and(|integer| integer <= MAX_INTEGER)
+    };
+    if let Some((key, _)) = entry.iter().find(|(_, value)| !is_plain(value)) {
+        return Err(format!(
+            "the entry's `{}` is neither a string nor a whole number",
+            excerpt(key)
+        ));
     }
-    canonical_json(&plain).map_err(|error| error.to_string())
+    // The exact encoding differs from the canonical one only in how it sorts keys beyond ASCII.
+    let leaf = match entry.keys().all(|key| key.is_ascii()) {
+        true => serde_json::to_vec(&entry),
+        false => serde_json::to_value(&entry).and_then(|plain| canonical_json(&plain)),
+    };
+    leaf.map_err(|error| error.to_string())
 }
 
 fn root_of(details: &Object, salts: &Object, withheld: &Object) -> Result<Hash, String> {

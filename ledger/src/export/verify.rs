@@ -5,6 +5,7 @@ use procura_engine::text::excerpt;
 use sha2::{Digest, Sha256};
 
 use super::entries::Entries;
+use super::entry_line::EntryLine;
 use super::fields::Fields;
 use super::trust::Trust;
 use super::write::{absorb, manifest_payload};
@@ -84,6 +85,48 @@ impl Verifier {
         }
     }
 
+    /// [`Verifier::line`] for each in turn, with what a line proves by itself worked out on `threads`.
+    #[doc(hidden)]
+    pub fn lines(&mut self, lines: &[&[u8]], threads: usize) -> Result<(), Failure> {
+        let Stage::Entries(entries) = &self.stage else {
+            return lines.iter().try_for_each(|line| self.line(line));
+        };
+        let terms = &entries.terms;
+        let read = |bytes: &&[u8]| {
+            let Json::Object(members) = Json::parse_nested(bytes, MAX_DEPTH + 2).ok()? else {
+                return None;
+            };
+            let mut exact = Vec::with_capacity(bytes.len() + 1);
+            serde_json::to_writer(&mut exact, &members).ok()?;
+            exact.push(b'\n');
+            let mut fields = Fields(members);
+            fields.text("type").ok().filter(|kind| kind == "entry")?;
+            Some((exact, EntryLine::read(fields, terms).ok()?))
+        };
+        let parts = std::thread::scope(|scope| {
+            let parts = lines.chunks(lines.len().div_ceil(threads.max(1)).max(1));
+            let workers = Vec::from_iter(
+                parts.map(|part| scope.spawn(move || Vec::from_iter(part.iter().map(read)))),
+            );
+            Vec::from_iter(workers.into_iter().map_while(|worker| worker.join().ok()))
+        });
+        let mut prepared = parts.into_iter().flatten();
+        for bytes in lines {
+            match (prepared.next().flatten(), &mut self.stage) {
+                (Some((exact, line)), Stage::Entries(entries)) => {
+                    self.line += 1;
+                    self.digest.update(exact);
+                    if let Err(cause) = entries.add(line, self.line) {
+                        self.stage = Stage::Failed(Failure::at(self.line, cause));
+                    }
+                }
+                // Anything else, a fault too, takes the way that can say what is wrong.
+                _ => self.line(bytes)?,
+            }
+        }
+        if let Stage::Failed(failure) = &self.stage { Err(failure.clone()) } else { Ok(()) }
+    }
+
     /// Nothing is proved until this succeeds.
     pub fn finish(mut self) -> Result<Summary, Failure> {
         let cause = match self.stage {
@@ -121,9 +164,9 @@ impl Verifier {
         match (stage, fields.text("type")?.as_str()) {
             (Stage::Header, "header") => Ok(Stage::Entries(Box::new(self.header(fields)?))),
             (Stage::Header, _) => Err("an export starts with its header".to_owned()),
-            (Stage::Entries(mut entries), "entry") => {
-                entries.add(fields, self.line).map(|()| Stage::Entries(entries))
-            }
+            (Stage::Entries(mut entries), "entry") => entries
+                .add(EntryLine::read(fields, &entries.terms)?, self.line)
+                .map(|()| Stage::Entries(entries)),
             (Stage::Entries(entries), "manifest") => {
                 Ok(Stage::Verified(Box::new(self.manifest(fields, *entries)?)))
             }

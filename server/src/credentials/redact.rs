@@ -75,6 +75,10 @@ impl Redactor {
     /// Only a key's digits and a token's signature count, so that little can be hidden from an
     /// auditor by dressing it as a credential.
     fn secrets(&self, text: &str) -> Vec<Range<usize>> {
+        // Nearly every text ends here, without the cost of setting up a search.
+        if !text.contains(api_key::PREFIX) && !text.contains("eyJ") {
+            return Vec::new();
+        }
         let run = |start: usize, most: usize, fits: fn(&u8) -> bool| {
             start..start + text.bytes().skip(start).take(most).take_while(fits).count()
         };

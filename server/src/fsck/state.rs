@@ -105,6 +105,6 @@ fn is_same_passport(stored: &store::passports::Stored, id: Uuid, history: &Histo
 
 fn is_same_scope(row: Option<&Scope>, past: Result<Option<Arc<Scope>>, Gap>) -> bool {
     past.is_ok_and(|past| {
-        row.map(|scope| scope.source().to_string()) == past.map(|scope| scope.source().to_string())
+        row.map(|scope| scope.text().to_owned()) == past.map(|scope| scope.text().to_owned())
     })
 }

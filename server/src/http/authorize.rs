@@ -4,7 +4,6 @@ use axum::http::StatusCode;
 use procura_api::{AuthorizeRequest, Decision, OpenApproval, RedeemRequest};
 use procura_engine::state::{Check, Command, Decided, Enforce, Intent, Reply, Unmatched};
 use procura_engine::{Reason, ReasonCode, Role};
-use uuid::Uuid;
 
 use super::caller::Caller;
 use super::idempotency::KeyHeader;
@@ -36,7 +35,7 @@ pub(super) async fn authorize(
             approval: asked.approval,
             wants_permit: asked.want_permit,
             key: key.of(&caller, "check"),
-            ticket_id: Uuid::new_v4(),
+            ticket_id: uuid::Builder::from_random_bytes(rand::random()).into_uuid(),
             approval_ttl: app.approval_ttl,
         }),
     };

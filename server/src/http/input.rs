@@ -101,7 +101,13 @@ impl Body {
     }
 
     fn typed<T: DeserializeOwned>(&self) -> ApiResult<T> {
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(self.text()))
+        // Keeping track of the place is slow, so that is done only once there is an error.
+        serde_json::from_slice(self.text())
+            .or_else(|_| {
+                serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(
+                    self.text(),
+                ))
+            })
             .map_err(|error| ApiError::invalid(describe(&error)))
     }
 

@@ -164,7 +164,6 @@ pub(crate) fn router(app: Arc<App>) -> Router {
                 format!("this route does not take {method}; the Allow header says what it takes");
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", detail)
         })
-        .layer(from_fn_with_state(app.clone(), overload::admit))
         .layer(from_fn_with_state(app.clone(), observe::observe))
         .with_state(app)
 }

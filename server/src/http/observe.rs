@@ -5,10 +5,10 @@ use std::time::Instant;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::{HeaderName, HeaderValue, header};
 use axum::middleware::Next;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 
-use super::Shared;
 use super::error::Cause;
+use super::{Shared, overload};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 /// Room for a UUID, and too little for a credential.
@@ -23,7 +23,7 @@ pub(super) async fn observe(State(app): Shared, request: Request, next: Next) ->
     });
     let request_id = given.map_or_else(|| format!("{:016x}", rand::random::<u64>()), str::to_owned);
 
-    let mut response = next.run(request).await;
+    let mut response = overload::admit(&app, request, next).await.into_response();
     let (route, status) =
         (route.as_ref().map_or("unknown", MatchedPath::as_str), response.status().as_u16());
     let took = start.elapsed();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::HttpBody;
-use axum::extract::{MatchedPath, Request, State};
+use axum::extract::{MatchedPath, Request};
 use axum::http::Method;
 use axum::middleware::Next;
 use axum::response::Response;
@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::input::MAX_BODY_BYTES;
-use super::{ApiError, ApiResult, App, Shared};
+use super::{ApiError, ApiResult, App};
 
 /// Bodies up to this size are bounded well enough by the number of connections.
 const SMALL_BODY_BYTES: u64 = 8 << 10;
@@ -38,7 +38,7 @@ impl Capacity {
     }
 }
 
-pub(super) async fn admit(State(app): Shared, request: Request, next: Next) -> ApiResult<Response> {
+pub(super) async fn admit(app: &App, request: Request, next: Next) -> ApiResult<Response> {
     if request.extensions().get::<Overflow>().is_some() && !is_urgent(&request) {
         return Err(ApiError::overloaded());
     }

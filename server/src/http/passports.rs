@@ -85,10 +85,10 @@ pub(super) async fn get_passport(
         id: link.id,
         agent: link.agent.to_string(),
         expires_at: link.expires_at,
-        scope: link.scope.source().clone(),
+        scope: link.scope.source(),
     });
     Ok(Json(Passport {
-        scope: Some(chain.holder().scope.source().clone()),
+        scope: Some(chain.holder().scope.source()),
         chain: links.collect(),
         budgets: Some(budgets(&app, &chain).await?),
         ..passport

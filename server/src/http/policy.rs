@@ -17,11 +17,7 @@ use crate::store;
 pub(super) async fn get_policy(State(app): Shared, caller: Member) -> ApiResult<Json<Policy>> {
     caller.require(Role::Auditor)?;
     let scope = store::state::policy(&mut app.store.read().await?).await?;
-    Ok(Json(Policy {
-        scope: scope.map(|scope| scope.source().clone()),
-        index: None,
-        receipt: None,
-    }))
+    Ok(Json(Policy { scope: scope.map(|scope| scope.source()), index: None, receipt: None }))
 }
 
 /// Set or remove the policy

@@ -158,7 +158,7 @@ fn view(principal: procura_engine::Principal) -> Principal {
         roles: principal.roles.into_iter().collect(),
         disabled: principal.disabled,
         legal_hold: principal.legal_hold,
-        ceiling: principal.ceiling.map(|scope| scope.source().clone()),
+        ceiling: principal.ceiling.map(|scope| scope.source()),
         created_at: principal.created_at,
         api_key: None,
         index: None,

@@ -17,6 +17,8 @@ use crate::metrics::Metrics;
 
 const QUEUE: usize = 4096;
 const BATCH: usize = 512;
+const WORTH_A_COMMIT: usize = 20;
+const MOST_YIELDS: usize = 4;
 const PATIENCE: Duration = Duration::from_secs(20);
 /// A commit that takes longer is taken for stuck.
 const SLOW_COMMIT: Duration = Duration::from_secs(3);
@@ -81,6 +83,7 @@ async fn run(
     is_failing: Arc<AtomicBool>,
 ) {
     let mut memory = None;
+    let mut is_busy = false;
     loop {
         let mut jobs = Vec::new();
         let retry = tokio::time::sleep(PAUSE_AFTER_FAILURE);
@@ -94,9 +97,16 @@ async fn run(
             // An empty batch, so that readiness returns even when no traffic is sent here.
             () = retry, if is_failing.load(Ordering::Relaxed) => {}
         }
+        // A commit costs as much as several checks, so those that are being read may as well join it.
+        for _ in 0..MOST_YIELDS {
+            if is_busy && urgent.is_empty() && routine.len() < WORTH_A_COMMIT {
+                tokio::task::yield_now().await;
+            }
+        }
         for queue in [&mut urgent, &mut routine] {
             jobs.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(BATCH));
         }
+        is_busy = jobs.len() > 1;
         let (commands, replies): (Vec<_>, Vec<_>) =
             jobs.into_iter().map(|job| (job.command, job.reply)).unzip();
         // Only a successful commit gives the memory back, so after a failure it is read anew.

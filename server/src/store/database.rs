@@ -98,6 +98,9 @@ impl Database {
                         // Erased text must stay neither in free pages nor in temporary files.
                         .pragma("secure_delete", "ON")
                         .pragma("temp_store", "MEMORY")
+                        // The system caches the file too, and the indexer does most of the log's copying.
+                        .pragma("cache_size", if is_for_writing { "-2048" } else { "-256" })
+                        .pragma("wal_autocheckpoint", "4000")
                         .pragma("query_only", if is_for_writing { "OFF" } else { "ON" })
                         .busy_timeout(PATIENCE)
                         .disable_statement_logging()

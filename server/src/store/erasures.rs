@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use procura_api::Order;
@@ -14,6 +15,7 @@ use super::search::{self, Selection};
 use super::{Connection, Query, Store, index, passports, signed, tickets, unsigned};
 
 const ENTRIES_AT_ONCE: usize = 256;
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// An erasure whose text may still be in the database.
 pub struct Unfinished {
@@ -163,9 +165,14 @@ pub async fn finish(store: &Store, wiped: &[Unfinished]) -> Result<()> {
             }
         }
         db.commit().await?;
-        let is_busy: Option<i64> = Query::new("PRAGMA wal_checkpoint(TRUNCATE)")
-            .value(&mut store.writer.acquire().await?)
-            .await?;
+        let (start, mut is_busy) = (Instant::now(), None::<i64>);
+        // It does not wait for the indexer, which may be at the same work.
+        while is_busy != Some(0) && start.elapsed() < PATIENCE {
+            is_busy = Query::new("PRAGMA wal_checkpoint(TRUNCATE)")
+                .value(&mut store.writer.acquire().await?)
+                .await?;
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
         ensure!(
             is_busy == Some(0),
             "a long read, such as a backup, keeps SQLite's log from being emptied"

@@ -142,6 +142,14 @@ impl Store {
         Err(error)
     }
 
+    /// Copies SQLite's write-ahead log into the database, so that no commit has to stop for much of that.
+    pub async fn fold_log(&self) -> Result<()> {
+        if self.is_remote() {
+            return Ok(());
+        }
+        Query::new("PRAGMA wal_checkpoint(PASSIVE)").execute(&mut self.scan().await?).await
+    }
+
     pub fn is_remote(&self) -> bool {
         self.writer.database.is_remote()
     }
@@ -233,7 +241,7 @@ fn scope_of(bytes: &[u8]) -> Result<Scope> {
 }
 
 fn scope_bytes(scope: &Scope) -> Vec<u8> {
-    scope.source().to_string().into_bytes()
+    scope.text().to_owned().into_bytes()
 }
 
 /// Splits rows into runs whose lengths are powers of two, so that a few prepared statements

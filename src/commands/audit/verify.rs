@@ -8,6 +8,7 @@ use crate::files;
 use crate::output::{self, Exit, Output};
 use crate::progress::Progress;
 
+const CHUNK_BYTES: u64 = 1 << 20;
 /// Well above the longest line that a 1 MiB request can lead to. A longer one is cut here, and
 /// then fails as JSON.
 const MAX_LINE_BYTES: u64 = 32 << 20;
@@ -103,6 +104,18 @@ pub fn read_key(path: &Path) -> Result<LogKey> {
         .with_context(|| format!("{} is not a log's key", path.display()))
 }
 
+/// No format holds a bare CR, so one can only be a line ending.
+fn lines_of(mut rest: &[u8]) -> Vec<&[u8]> {
+    let mut lines = Vec::new();
+    while !rest.is_empty() {
+        let (line, after) =
+            rest.split_at(memchr::memchr2(b'\r', b'\n', rest).unwrap_or(rest.len()));
+        lines.push(line);
+        rest = after.strip_prefix(b"\r\n").or(after.get(1..)).unwrap_or_default();
+    }
+    lines
+}
+
 /// The outer error is about reading the file, and the inner one about what it holds.
 pub fn verify_file(
     path: &Path,
@@ -114,21 +127,18 @@ pub fn verify_file(
     }
     let (progress, mut lines) = (Progress::new("lines"), 0);
     let mut reader = files::open(path)?;
-    let mut line = Vec::new();
-    while reader
-        .by_ref()
-        .take(MAX_LINE_BYTES)
-        .read_until(b'\n', &mut line)
-        .with_context(|| files::cannot_read(path))?
-        > 0
-    {
-        // No format holds a bare CR, so one can only be a line ending.
-        let content = line.strip_suffix(b"\r\n").unwrap_or(&line);
-        if content.split(|byte| *byte == b'\r').any(|part| verifier.line(part).is_err()) {
+    let (mut chunk, threads) =
+        (Vec::new(), std::thread::available_parallelism().map_or(1, usize::from));
+    loop {
+        chunk.clear();
+        let read = reader.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk);
+        read.and_then(|_| reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut chunk))
+            .with_context(|| files::cannot_read(path))?;
+        let parts = lines_of(&chunk);
+        if chunk.is_empty() || verifier.lines(&parts, threads).is_err() {
             break;
         }
-        line.clear();
-        lines += 1;
+        lines += parts.len() as u64;
         progress.show(lines, None);
     }
     Ok(verifier.finish())

@@ -122,7 +122,7 @@ fn show_changes(now: &Configuration, seen: &Configuration, is_agreed: bool) -> R
 fn scope_of(installed: &Installation, connection: &Connection) -> Result<Json> {
     let Some(preset) = installed.terms.preset else {
         let scope = installed.terms.scope.clone().unwrap_or_default();
-        return Ok(Scope::parse(scope)?.source().clone());
+        return Ok(Scope::parse(scope)?.source());
     };
     let scope =
         preset.scope(installed.workspace.to_str().context("the workspace's path is not UTF-8")?)?;

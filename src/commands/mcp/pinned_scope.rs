@@ -87,7 +87,7 @@ impl PinnedScope {
 type Edit = (&'static str, Vec<bool>, Vec<Value>);
 
 fn valid(text: &str) -> Result<Json> {
-    Ok(Scope::parse(files::parse_scope(text)?)?.source().clone())
+    Ok(Scope::parse(files::parse_scope(text)?)?.source())
 }
 
 fn edit_json(text: &str, edits: [Edit; 2]) -> Result<String> {

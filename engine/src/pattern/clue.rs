@@ -1,0 +1,28 @@
+//! A quick way to rule most patterns out.
+
+use std::ops::BitOr;
+
+/// One bit for each of some names. A pattern can match only what has every name that it spells out.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Clue(u128);
+
+impl Clue {
+    /// Rules nothing out.
+    pub const EVERY_NAME: Self = Self(u128::MAX);
+
+    pub fn of<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let hash = |name: &str| {
+            name.bytes().fold(0u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x9e37_79b1))
+        };
+        Self(names.into_iter().map(|name| 1 << (hash(name) >> 25)).fold(0, u128::bitor))
+    }
+
+    /// What any one of some alternatives must have.
+    pub fn shared_by(alternatives: impl IntoIterator<Item = Self>) -> Self {
+        alternatives.into_iter().reduce(|a, b| Self(a.0 & b.0)).unwrap_or_default()
+    }
+
+    pub fn is_within(self, other: Self) -> bool {
+        self.0 & !other.0 == 0
+    }
+}
