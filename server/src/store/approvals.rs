@@ -1,11 +1,12 @@
 //! Approvals as people read them: each with the request that opened it.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use procura_engine::time::Time;
 use procura_engine::{ApprovalStatus, Principal, Role, Ticket};
+use procura_ledger::Entry;
 use uuid::Uuid;
 
-use super::{Connection, Listed, Query, Slice, Window, tickets, time_of};
+use super::{Connection, Listed, Query, SLICE_BYTES, Slice, Window, entries, tickets};
 
 /// Which approvals to list. Every field that is set must match.
 #[derive(Clone, Copy, Default)]
@@ -36,13 +37,12 @@ pub async fn list(
 ) -> Result<Slice<Asked>> {
     let mut query = Query::new(
         "SELECT * FROM (
-           SELECT t.*, h.name AS human_name, e.time, e.action, e.details,
+           SELECT t.*, h.name AS human_name,
              CASE WHEN t.status IN ('pending', 'approved') AND (p.revoked_at IS NOT NULL OR t.expires_at <= ",
     );
     query.push_bind(now.timestamp_millis()).push(
         ") THEN 'expired' ELSE t.status END AS status_now
-           FROM tickets t JOIN entries e ON e.idx = t.idx JOIN passports p ON p.id = t.passport
-             JOIN principals h ON h.id = t.human
+           FROM tickets t JOIN passports p ON p.id = t.passport JOIN principals h ON h.id = t.human
          ) AS listed WHERE NOT is_permit",
     );
     for (column, id) in [("id", selection.id), ("passport", selection.passport)] {
@@ -74,7 +74,32 @@ pub async fn list(
             window.start = window.start.max(first_unexpired(db, now).await?);
         }
     }
-    super::slice::<Row>(db, query, window).await
+    let Slice { items: listed, mut next } = super::slice::<Row>(db, query, window).await?;
+    let (mut items, mut bytes) = (Vec::new(), 0);
+    for (ticket, status, human_name) in listed {
+        if bytes > SLICE_BYTES {
+            next = Some(ticket.index);
+            break;
+        }
+        let stored =
+            entries::by_index(db, ticket.index).await?.context("an approval's entry is missing")?;
+        // It was erased, with its approval, between the two reads.
+        if stored.erased_by.is_some() {
+            continue;
+        }
+        let Entry { time, action, .. } = Entry::from_leaf(&stored.leaf)?;
+        let details = serde_json::to_vec(&stored.details)?;
+        bytes += details.len();
+        items.push(Asked {
+            ticket,
+            status,
+            human_name,
+            time,
+            action: action.unwrap_or_default(),
+            details,
+        });
+    }
+    Ok(Slice { items, next })
 }
 
 /// Spares those who poll for open approvals a walk through all the old ones.
@@ -94,30 +119,24 @@ struct Row {
     ticket: tickets::Row,
     status_now: String,
     human_name: String,
-    time: i64,
-    action: String,
-    details: Vec<u8>,
 }
 
 impl Listed for Row {
-    type Item = Asked;
+    type Item = (Ticket, ApprovalStatus, String);
 
     fn index(&self) -> i64 {
         self.ticket.idx
     }
 
     fn bytes(&self) -> usize {
-        self.details.len()
+        self.human_name.len()
     }
 
-    fn into_item(self) -> Result<Asked> {
-        Ok(Asked {
-            ticket: self.ticket.into_ticket()?,
-            status: serde_json::from_value(self.status_now.into())?,
-            human_name: self.human_name,
-            time: time_of(self.time)?,
-            action: self.action,
-            details: self.details,
-        })
+    fn into_item(self) -> Result<Self::Item> {
+        Ok((
+            self.ticket.into_ticket()?,
+            serde_json::from_value(self.status_now.into())?,
+            self.human_name,
+        ))
     }
 }
