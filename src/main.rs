@@ -40,7 +40,7 @@ Examples:
 Credentials come from PROCURA_KEY, and PROCURA_PASSPORT or PROCURA_PASSPORT_FILE. Only when none
 is set does procura use a saved login, or else the admin.key of a service on this machine.
 
-Exit status: 0 success or allow, 1 deny or failed verification, 2 error, 3 ask."
+Exit status: 0 success or allow, 1 deny, a failed verification or a finding, 2 error, 3 ask."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -111,7 +111,7 @@ async fn run(Cli { command, connection, .. }: Cli, output: Output) -> anyhow::Re
         Command::Hook(command) => command.run(connection, output).await,
         Command::Doctor(command) => command.run(&connection, output).await,
         Command::Mcp(command) => command.run(&connection, output).await.map(done),
-        Command::Scope(command) => command.run(output),
+        Command::Scope(command) => command.run(&connection, output).await,
         Command::Serve(command) => command.run(&connection, output).await.map(done),
         Command::Demo(command) => command.run(output).await.map(done),
         Command::Passport(command) => command.run(&connection, output).await.map(done),

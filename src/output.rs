@@ -15,7 +15,7 @@ const MAX_PAGE: u64 = 1000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Success = 0,
-    /// A denial, or a failed verification.
+    /// A denial, a failed verification or a finding.
     Refused = 1,
     Error = 2,
     Ask = 3,
@@ -126,8 +126,17 @@ impl Output {
     /// A remark for people, on standard error so that it stays out of pipes.
     pub fn note(self, text: &str) {
         if !self.is_json {
-            drop(writeln!(io::stderr(), "{}", printable(text)));
+            self.warn(text);
         }
+    }
+
+    /// A remark that nobody should miss, so it is made with `--json` too.
+    pub fn warn(self, text: &str) {
+        drop(writeln!(io::stderr(), "{}", printable(text)));
+    }
+
+    pub fn is_for_programs(self) -> bool {
+        self.is_json
     }
 
     pub fn error(self, error: &anyhow::Error) -> Exit {

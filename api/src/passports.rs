@@ -115,7 +115,8 @@ impl fmt::Debug for IssuedPassport {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(not(feature = "service"), non_exhaustive)]
 pub struct Warning {
-    /// `scope_too_wide`: a rule allows something that an earlier link will deny.
+    /// `scope_too_wide` if a rule allows something that an earlier link will deny, or a finding's
+    /// code as `procura scope lint` gives it.
     pub code: String,
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -125,6 +126,11 @@ pub struct Warning {
     /// A request that shows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub example: Option<Json>,
+    /// Of a finding: where it is in the scope, such as `allow[2]`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
 }
 
 /// A passport as the service knows it.

@@ -4,6 +4,7 @@
 //! decision in the service and in an offline audit.
 
 mod action;
+pub mod advice;
 mod amount;
 mod decision;
 mod effect;

@@ -20,6 +20,10 @@ impl Meter {
         Self(Cell::new(QUICK_STEPS))
     }
 
+    pub fn with(steps: u64) -> Self {
+        Self(Cell::new(steps))
+    }
+
     /// Whether there was that much left.
     pub fn spend(&self, steps: usize) -> bool {
         self.0.set(self.0.get().saturating_sub(steps as u64));

@@ -4,7 +4,7 @@ mod gate;
 pub mod hook;
 pub mod links;
 pub mod mcp;
-mod naming;
+pub mod naming;
 
 pub use gate::Manner;
 

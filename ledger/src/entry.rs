@@ -1,5 +1,6 @@
 use procura_engine::Verdict;
-use procura_engine::json::Object;
+use procura_engine::advice::Past;
+use procura_engine::json::{Json, Object};
 use procura_engine::state::{Kind, Marks, Mode, Owner, Record, Turn};
 use procura_engine::time::{self, Time};
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,33 @@ pub struct Entry {
     pub time: Time,
     /// The version of this format.
     pub v: u64,
+}
+
+impl Entry {
+    /// The check that it records. A redemption or a repeat is no new one.
+    #[doc(hidden)]
+    pub fn past(&self, details: &Object) -> Option<Past> {
+        let was_observed = self.mode.as_deref() == Some(Mode::Observe.as_str());
+        let verdict = self.decision.filter(|_| self.mode.is_none() || was_observed)?;
+        let fields = ["args", "cwd", "home", "resolved", "state"]
+            .into_iter()
+            .filter_map(|name| Some((name, details.get(name)?.clone())));
+        let request = Json::object(fields.chain([("action", self.action.clone()?.into())]));
+        let reasons = details
+            .get("reasons")
+            .and_then(|reasons| serde_json::from_str(&reasons.to_string()).ok());
+        Some(Past {
+            index: self.index,
+            time: self.time,
+            request: serde_json::from_str(&request.to_string())
+                .ok()
+                .filter(|_| details.contains_key("args"))?,
+            verdict,
+            reasons: reasons.unwrap_or_default(),
+            was_approved: verdict == Verdict::Allow && self.approval.is_some(),
+            was_observed,
+        })
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

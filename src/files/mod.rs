@@ -2,6 +2,7 @@
 
 mod destination;
 pub mod json_text;
+mod places;
 mod scope;
 
 use std::fs::File;
@@ -12,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 pub use self::destination::Destination;
-pub use self::scope::{parse as parse_scope, read_scope};
+pub use self::scope::{ScopeFile, parse as parse_scope, read_scope};
 
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 
@@ -43,6 +44,26 @@ pub fn read_text(path: &Path) -> Result<String> {
     );
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     text.with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))
+}
+
+/// What `read` makes of each line that is not blank, with the line's number.
+pub fn read_json_lines<T>(
+    path: &Path,
+    noun: &str,
+    read: impl Fn(&str) -> Result<T>,
+) -> Result<Vec<(u64, T)>> {
+    let text = read_text(path)?.replace("\r\n", "\n");
+    let lines = (1..).zip(text.split(['\n', '\r'])).filter(|(_, line)| !line.trim().is_empty());
+    let items = lines.map(|(number, line): (u64, _)| {
+        Ok((number, read(line).with_context(|| format!("{}, line {number}", path.display()))?))
+    });
+    let items = items.collect::<Result<Vec<_>>>()?;
+    ensure!(
+        !items.is_empty(),
+        "{} holds no {noun}; write one JSON object on each line",
+        path.display()
+    );
+    Ok(items)
 }
 
 /// Replaces a file of the user's, whole or not at all, keeping its permissions and any link to it.

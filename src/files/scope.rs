@@ -3,18 +3,54 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use procura_engine::Scope;
 use procura_engine::json::Json;
+use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-/// The scope as JSON. The service says whether it is a valid one.
+use super::places::Places;
+
+/// A valid scope, and where its parts were written.
+pub struct ScopeFile {
+    pub scope: Scope,
+    name: String,
+    places: Places,
+}
+
+impl ScopeFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let (text, name) =
+            (with_plain_line_ends(&super::read_text(path)?), path.display().to_string());
+        let source = parse(&text).with_context(|| name.clone())?;
+        let places = Places::of(&text);
+        let scope = Scope::parse(source).map_err(|error| match places.line(&error.place) {
+            Some(line) => anyhow!("{name}, line {line}: {error}"),
+            None => anyhow!("{name}: {error}"),
+        })?;
+        Ok(Self { scope, name, places })
+    }
+
+    pub fn line(&self, place: &str) -> Option<usize> {
+        self.places.line(place)
+    }
+
+    /// Such as `scope.toml:12`, which editors follow.
+    pub fn position(&self, place: &str) -> String {
+        self.line(place).map_or_else(|| self.name.clone(), |line| format!("{}:{line}", self.name))
+    }
+}
+
 pub fn read_scope(path: &Path) -> Result<Json> {
-    let text = super::read_text(path)?;
-    parse(&text).with_context(|| path.display().to_string())
+    Ok(ScopeFile::read(path)?.scope.source())
+}
+
+fn with_plain_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// The text tells the formats apart, so a pipe or a misnamed file reads the same.
 pub fn parse(text: &str) -> Result<Json> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let text = with_plain_line_ends(text);
     ensure!(
         !text.trim().is_empty(),
         "the file is empty; write {{}} for a scope that allows nothing"
@@ -34,37 +70,40 @@ pub fn parse(text: &str) -> Result<Json> {
     if start.starts_with('[') && text.parse::<Json>().is_ok() {
         bail!("a scope is an object, not a list; write {{\"allow\": […]}}");
     }
+    let line_at = |offset| text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
     let table = DeTable::parse(&text).map_err(|error| {
-        let line = error.span().map_or(1, |span| {
-            text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1
-        });
+        let line = error.span().map_or(1, |span| line_at(span.start));
         anyhow!("not valid TOML at line {line}: {}", error.message())
     })?;
-    from_toml(&DeValue::Table(table.into_inner()))
+    from_toml(&Spanned::new(0..0, DeValue::Table(table.into_inner())), &line_at)
 }
 
 /// Works from each number's text, since a float would round it.
-fn from_toml(value: &DeValue) -> Result<Json> {
-    Ok(match value {
+fn from_toml(value: &Spanned<DeValue>, line_at: &dyn Fn(usize) -> usize) -> Result<Json> {
+    let line = || line_at(value.span().start);
+    let bad_number =
+        |text: &str| format!("line {}: `{text}` is not a number that a scope can hold", line());
+    Ok(match value.get_ref() {
         DeValue::String(text) => text.as_ref().into(),
         DeValue::Boolean(value) => (*value).into(),
         DeValue::Integer(integer) => {
-            i128::from_str_radix(integer.as_str(), integer.radix())?.to_string().parse()?
+            let whole = i128::from_str_radix(integer.as_str(), integer.radix());
+            whole.ok().with_context(|| bad_number(integer.as_str()))?.to_string().parse()?
         }
         DeValue::Float(float) => {
             let text = float.as_str().trim_start_matches('+');
-            text.parse()
-                .ok()
-                .with_context(|| format!("`{text}` is not a number that a scope can hold"))?
+            text.parse().ok().with_context(|| bad_number(text))?
         }
-        DeValue::Datetime(time) => bail!("a scope holds no dates; put quotes around {time}"),
+        DeValue::Datetime(time) => {
+            bail!("line {}: a scope holds no dates; put quotes around {time}", line())
+        }
         DeValue::Array(items) => {
-            Json::Array(items.iter().map(|item| from_toml(item.get_ref())).collect::<Result<_>>()?)
+            Json::Array(items.iter().map(|item| from_toml(item, line_at)).collect::<Result<_>>()?)
         }
         DeValue::Table(table) => Json::Object(
             table
                 .iter()
-                .map(|(key, value)| Ok((key.get_ref().to_string(), from_toml(value.get_ref())?)))
+                .map(|(key, value)| Ok((key.get_ref().to_string(), from_toml(value, line_at)?)))
                 .collect::<Result<_>>()?,
         ),
     })

@@ -16,6 +16,7 @@ async fn found(service: &Service, query: &str) -> Vec<u64> {
 async fn the_index_finds_what_reading_every_entry_does_and_forgets_what_is_erased() {
     let mut service = Service::start();
     let (ada, bob) = (service.principal("ada", &[]).await, service.principal("bob", &[]).await);
+    service.principal("idle", &[]).await;
     let (busy, rare) = (
         service.reader(&ada.secret).await,
         service.issue(&bob.secret, "rare", json!({"allow": ["*"]})).await,
@@ -99,7 +100,7 @@ async fn the_index_finds_what_reading_every_entry_does_and_forgets_what_is_erase
         .is(201);
     assert!(!is_indexed().await);
     service.cli(&["admin", "fsck"]).exits(0);
-    service.edit_database("DELETE FROM buckets WHERE place = (SELECT max(place) FROM buckets); UPDATE chains SET length = 1").await;
+    service.edit_database("DELETE FROM buckets WHERE place = (SELECT max(place) FROM buckets); UPDATE chains SET length = length + 1").await;
     let damaged = service.cli(&["admin", "fsck"]);
     assert!(
         damaged.exits(1).contains("the index is not")

@@ -9,6 +9,7 @@
 )]
 
 mod access;
+mod advice;
 mod against_bash;
 mod approvals;
 mod attenuation;

@@ -72,6 +72,17 @@ pub(crate) fn assess_quickly(request: &Request, links: &[Link]) -> Option<Assess
     Some(judge_each(request, links, &meter, |_, _| {})).filter(|_| !meter.ran_out())
 }
 
+/// [`judge`] and what an allow would be charged, as one of many trials that share a meter.
+pub(crate) fn try_out(
+    request: &Request,
+    links: &[Link],
+    meter: &Meter,
+) -> (Judgement, Vec<Charge>) {
+    let assessment = judge_each(request, links, meter, |_, _| {});
+    let charges = assessment.charges.clone();
+    (assessment.with_nothing_spent(links), charges)
+}
+
 /// [`judge`], with the verdict on each effect that needs a rule or meets one.
 pub fn explain(request: &Request, links: &[Link]) -> (Judgement, Vec<EffectVerdict>) {
     let mut verdicts = Vec::new();

@@ -99,15 +99,45 @@ impl CommandPattern {
     }
 
     pub fn examples(&self) -> Vec<String> {
-        let quoted = |text: String| {
-            let is_plain = !text.is_empty()
-                && text.chars().all(|c| c.is_alphanumeric() || "-_./:=@+,".contains(c));
-            if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
-        };
-        let line =
-            self.words.iter().map(|word| quoted(word.example())).collect::<Vec<_>>().join(" ");
+        let line = line_of(self.words.iter().map(Glob::example));
         let longer = self.is_open.then(|| format!("{line} {FILLER}").trim_start().to_owned());
         [line].into_iter().filter(|line| !line.is_empty()).chain(longer).collect()
+    }
+
+    /// Whether it surely matches all that `inner` does.
+    pub fn includes(&self, inner: &Self, reading: Reading, meter: &Meter) -> bool {
+        let (own, theirs) = (self.words.len(), inner.words.len());
+        let is_long_enough =
+            if self.is_open { theirs >= own } else { theirs == own && !inner.is_open };
+        is_long_enough
+            && self.words.iter().zip(&inner.words).all(|(own, theirs)| match reading {
+                Reading::Narrow => own.includes(theirs, meter),
+                // A wildcard in place of a word can change which words are taken for options.
+                Reading::Wide => own == theirs,
+            })
+    }
+
+    /// Lines that may match it as written, and `restriction` however that is spelled.
+    pub fn common_examples(&self, restriction: &Self, meter: &Meter) -> Vec<String> {
+        let [a, b] = [self, restriction].map(|pattern| {
+            pattern
+                .words
+                .iter()
+                .map(Some)
+                .chain(pattern.is_open.then_some(None))
+                .collect::<Vec<_>>()
+        });
+        let fit = |glob: &Glob, other| glob.example_with(other, meter);
+        let aligned =
+            super::common::sequence([&a, &b], fit, meter).filter(|words| !words.is_empty());
+        let is_same_program = a.first().zip(b.first()).is_some_and(|programs| match programs {
+            (Some(own), Some(theirs)) => own.common_example(theirs, meter).is_some(),
+            _ => false,
+        });
+        let appended = (self.is_open && is_same_program).then(|| {
+            line_of(self.words.iter().chain(restriction.words.iter().skip(1)).map(Glob::example))
+        });
+        aligned.map(line_of).or(appended).into_iter().collect()
     }
 
     fn runs_same_program(&self, command: &Invocation, meter: &Meter) -> bool {
@@ -168,6 +198,16 @@ impl CommandPattern {
             .min(others)
             .min(self.subcommand.as_ref().map_or(Match::Sure, |glob| leads(glob, shape, meter)))
     }
+}
+
+/// The words as a shell would need them.
+pub(crate) fn line_of(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let quoted = |text: &str| {
+        let is_plain = !text.is_empty()
+            && text.chars().all(|c| c.is_alphanumeric() || "-_./:=@+,".contains(c));
+        if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    };
+    words.into_iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" ")
 }
 
 impl Wanted {

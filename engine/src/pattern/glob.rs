@@ -54,12 +54,42 @@ impl Glob {
         if !wildcard::is_in(set) {
             return self.matches(set, meter);
         }
-        let mut own = self.head.clone();
-        for part in &self.after_stars {
-            own.push(wildcard::ANY);
-            own.push_str(part);
+        wildcard::overlap(&self.as_set(), set, meter)
+    }
+
+    /// The inverse of [`Glob::from_set`].
+    pub fn as_set(&self) -> String {
+        self.after_stars
+            .iter()
+            .fold(self.head.clone(), |set, part| format!("{set}{}{part}", wildcard::ANY))
+    }
+
+    /// Whether it matches all that `inner` does.
+    pub fn includes(&self, inner: &Self, meter: &Meter) -> bool {
+        match inner.as_literal() {
+            Some(text) => self.matches(text, meter),
+            None => self.matches(&inner.as_set(), meter),
         }
-        wildcard::overlap(&own, set, meter)
+    }
+
+    /// Some text that matches both.
+    pub fn common_example(&self, other: &Self, meter: &Meter) -> Option<String> {
+        let plain = [(self, other), (other, self)]
+            .into_iter()
+            .find_map(|(one, other)| Some(one.example()).filter(|text| other.matches(text, meter)));
+        if plain.is_some() || self.as_literal().or(other.as_literal()).is_some() {
+            return plain;
+        }
+        let [a, b] = [self, other].map(|glob| {
+            glob.as_set().chars().map(|c| (c != wildcard::ANY).then_some(c)).collect::<Vec<_>>()
+        });
+        let fit = |c, other: Option<char>| other.is_none_or(|other| other == c).then_some(c);
+        super::common::sequence([&a, &b], fit, meter).map(String::from_iter)
+    }
+
+    /// Text that matches it, and `other` if that is given.
+    pub(super) fn example_with(&self, other: Option<&Self>, meter: &Meter) -> Option<String> {
+        other.map_or_else(|| Some(self.example()), |other| self.common_example(other, meter))
     }
 
     /// The pattern to match against [`fold`]ed text.

@@ -2,6 +2,7 @@
 
 mod clue;
 mod command;
+mod common;
 mod glob;
 mod path;
 mod segments;
@@ -9,7 +10,7 @@ mod url;
 pub(crate) mod wildcard;
 
 pub(crate) use self::clue::Clue;
-pub(crate) use self::command::CommandPattern;
+pub(crate) use self::command::{CommandPattern, line_of};
 pub(crate) use self::glob::{Glob, fold};
 pub(crate) use self::path::PathPattern;
 pub(crate) use self::segments::{Segments, push_name};

@@ -53,11 +53,10 @@ impl PathPattern {
     pub fn matches_below(&self, directory: &Segments, reading: Reading, meter: &Meter) -> Match {
         meter.scan(directory.text().len());
         let contents = directory.join(&[&wildcard::ANY.to_string(), wildcard::DEEP_NAME]);
-        let anchored =
-            self.0.split(|step| matches!(step, Step::AnyDepth)).next().unwrap_or_default();
+
         match reading {
             _ if self.covers(&contents, reading == Reading::Wide, meter) => Match::Sure,
-            Reading::Wide if meets(anchored, &contents, meter) => {
+            Reading::Wide if meets(self.fixed_start(), &contents, meter) => {
                 if directory.is_set() {
                     Match::Maybe
                 } else {
@@ -87,6 +86,55 @@ impl PathPattern {
         let mut examples = [1, 3, 0].map(with_depth).to_vec();
         examples.dedup();
         examples
+    }
+
+    /// Whether it surely matches all that `inner` does.
+    pub fn includes(&self, inner: &Self, reading: Reading, meter: &Meter) -> bool {
+        // A fixed start also restricts the directories above it, which what follows `**` does not.
+        let keeps_the_way_there = || {
+            inner.fixed_start().is_empty()
+                || self.fixed_start().len() >= inner.fixed_start().len()
+                || self.fixed_start().len() + 1 >= self.0.len()
+        };
+        let names: Vec<String> = inner
+            .globs()
+            .map(|glob| glob.map_or(wildcard::DEEP_NAME.to_owned(), Glob::as_set))
+            .collect();
+        meter.spend(names.len() * 4)
+            && self.covers(&Segments::new(names.iter().map(String::as_str)), false, meter)
+            && (reading == Reading::Narrow || keeps_the_way_there())
+    }
+
+    /// A path that matches both.
+    pub fn common_example(&self, other: &Self, meter: &Meter) -> Option<String> {
+        let [a, b] = [self, other].map(|pattern| pattern.globs().collect::<Vec<_>>());
+        let fit = |glob: &Glob, other| glob.example_with(other, meter);
+        let mut names = super::common::sequence([&a, &b], fit, meter)?;
+        if a.last().is_some_and(Option::is_none) && b.last().is_some_and(Option::is_none) {
+            names.push(FILLER.to_owned());
+        }
+        Some(format!("/{}", names.join("/")))
+    }
+
+    /// The directory that it names, if a wildcard follows that.
+    pub fn directory(&self) -> Option<String> {
+        let names: Vec<&str> = self.globs().map_while(|glob| glob?.as_literal()).collect();
+        (!names.is_empty() && names.len() < self.0.len()).then(|| format!("/{}", names.join("/")))
+    }
+
+    pub fn is_everything(&self) -> bool {
+        !self.0.is_empty() && self.globs().all(|glob| glob.is_none())
+    }
+
+    fn fixed_start(&self) -> &[Step] {
+        self.0.split(|step| matches!(step, Step::AnyDepth)).next().unwrap_or_default()
+    }
+
+    fn globs(&self) -> impl Iterator<Item = Option<&Glob>> {
+        self.0.iter().map(|step| match step {
+            Step::AnyDepth => None,
+            Step::Name { exact, .. } => Some(exact),
+        })
     }
 
     fn covers(&self, path: &Segments, use_folded: bool, meter: &Meter) -> bool {

@@ -103,14 +103,43 @@ impl UrlPattern {
     }
 
     pub fn examples(&self) -> Vec<String> {
-        let host = match &self.host {
+        let [path, _] = &self.paths;
+        path.examples().iter().map(|path| self.address(&self.host, path)).collect()
+    }
+
+    /// Whether it surely matches all that `inner` does.
+    pub fn includes(&self, inner: &Self, reading: Reading, meter: &Meter) -> bool {
+        let port = |one: &Self| one.port.or_else(|| default_port(&one.scheme));
+        let origin_agrees = match reading {
+            Reading::Narrow => self.scheme == inner.scheme && port(self) == port(inner),
+            Reading::Wide => self.port.is_none() || self.port == inner.port,
+        };
+        let mut paths = self.paths.iter().zip(&inner.paths);
+        origin_agrees
+            && self.host.includes(&inner.host)
+            && paths.all(|(own, theirs)| own.includes(theirs, Reading::Narrow, meter))
+    }
+
+    /// A URL that it grants and `restriction` restricts.
+    pub fn common_example(&self, restriction: &Self, meter: &Meter) -> Option<String> {
+        let hosts = [(&self.host, &restriction.host), (&restriction.host, &self.host)];
+        let (_, host) = hosts.into_iter().find(|(outer, inner)| outer.includes(inner))?;
+        let ([own, _], [theirs, _]) = (&self.paths, &restriction.paths);
+        Some(self.address(host, &own.common_example(theirs, meter)?))
+    }
+
+    pub fn is_for_any_host(&self) -> bool {
+        matches!(self.host, HostPattern::Any)
+    }
+
+    fn address(&self, host: &HostPattern, path: &str) -> String {
+        let host = match host {
             HostPattern::Any => format!("any.{FILLER}"),
             HostPattern::Exactly(host) => host.to_string(),
             HostPattern::SubdomainOf(domain) => format!("{FILLER}{domain}"),
         };
         let port = self.port.map(|port| format!(":{port}")).unwrap_or_default();
-        let [path, _] = &self.paths;
-        path.examples().iter().map(|path| format!("{}://{host}{port}{path}", self.scheme)).collect()
+        format!("{}://{host}{port}{path}", self.scheme)
     }
 }
 
@@ -131,6 +160,15 @@ impl HostPattern {
                 "`{}` is not a host; write one like `docs.rs` or `*.example.com`",
                 excerpt(host)
             )),
+        }
+    }
+
+    fn includes(&self, inner: &Self) -> bool {
+        match (self, inner) {
+            (Self::Any, _) => true,
+            (_, Self::Exactly(host)) => self.matches(host),
+            (Self::SubdomainOf(own), Self::SubdomainOf(theirs)) => theirs.ends_with(own),
+            _ => false,
         }
     }
 

@@ -27,11 +27,45 @@ impl Rule {
         })
     }
 
+    /// Requests that it may grant and `restriction` may match too.
+    pub(crate) fn common_examples(&self, restriction: &Self, meter: &Meter) -> Vec<Request> {
+        let action = self.action.common_example(&restriction.action, meter);
+        let Some(action) = action.and_then(|name| Action::try_from(name).ok()) else {
+            return Vec::new();
+        };
+        if self.args.is_none() && restriction.args.is_none() {
+            return variations(self.choices(&action))
+                .map(|args| Request::new(action.clone(), args))
+                .collect();
+        }
+        let mut choices = if self.args.is_some() { self.choices(&action) } else { Vec::new() };
+        for (name, theirs) in restriction.constraints().filter(|(_, theirs)| !theirs.is_free) {
+            let own = self.constraints().find(|(own, _)| *own == name).map(|(_, own)| own);
+            let values = own
+                .map_or_else(|| theirs.values(name), |own| own.common_values(theirs, name, meter));
+            if values.is_empty() {
+                return Vec::new();
+            }
+            choices.retain(|(own, _)| own != name);
+            choices.push((name.to_owned(), values));
+        }
+        variations(choices)
+            .take(MAX_VALUES)
+            .map(|args| Request::new(action.clone(), args))
+            .collect()
+    }
+
+    /// Each constraint with the dotted name of its argument.
+    pub(crate) fn constraints(&self) -> impl Iterator<Item = (&str, &Constraint)> {
+        self.args.iter().flat_map(|args| args.constraints())
+    }
+
     /// The values to try for each argument; `None` leaves it out.
     fn choices(&self, action: &Action) -> Vec<(String, Vec<Option<Json>>)> {
-        let named = self.args.iter().flat_map(|args| args.constraints());
-        let mut choices: Vec<_> =
-            named.map(|(name, constraint)| (name.to_owned(), constraint.values(name))).collect();
+        let mut choices: Vec<_> = self
+            .constraints()
+            .map(|(name, constraint)| (name.to_owned(), constraint.values(name)))
+            .collect();
         if self.args.is_none() || self.allows_other_args {
             for name in action.text_arguments().iter().take(1) {
                 if choices.iter().all(|(named, _)| named != name) {
@@ -48,6 +82,41 @@ impl Rule {
 }
 
 impl Constraint {
+    fn common_values(&self, restriction: &Self, name: &str, meter: &Meter) -> Vec<Option<Json>> {
+        fn pairs<T, I: IntoIterator<Item = String>>(
+            own: &[T],
+            theirs: &[T],
+            meter: &Meter,
+            common: impl Fn(&T, &T) -> I,
+        ) -> Vec<String> {
+            let all = own.iter().flat_map(|own| theirs.iter().map(move |theirs| (own, theirs)));
+            all.take_while(|_| meter.spend(8))
+                .flat_map(|(own, theirs)| common(own, theirs))
+                .take(MAX_VALUES)
+                .collect()
+        }
+        let texts = match (self.operators.as_slice(), restriction.operators.as_slice()) {
+            _ if self.max_items.is_some() => None,
+            ([Operator::Path(a)], [Operator::Path(b)]) => {
+                Some(pairs(a, b, meter, |a, b| a.common_example(b, meter)))
+            }
+            ([Operator::Url(a)], [Operator::Url(b)]) => {
+                Some(pairs(a, b, meter, |a, b| a.common_example(b, meter)))
+            }
+            ([Operator::Command(a)], [Operator::Command(b)]) => {
+                Some(pairs(a, b, meter, |a, b| a.common_examples(b, meter)))
+            }
+            ([Operator::Glob(a)], [Operator::Glob(b)]) => {
+                Some(a.common_example(b, meter).into_iter().collect())
+            }
+            _ => None,
+        };
+        match texts {
+            Some(texts) => texts.into_iter().map(|text| Some(text.into())).collect(),
+            None => [restriction.values(name), self.values(name)].concat(),
+        }
+    }
+
     fn values(&self, name: &str) -> Vec<Option<Json>> {
         let mut values: Vec<Json> =
             self.operators.iter().flat_map(Operator::values).take(MAX_VALUES).collect();

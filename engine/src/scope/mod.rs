@@ -4,6 +4,7 @@ mod arguments;
 mod budget;
 mod constraint;
 mod examples;
+mod inclusion;
 mod operator;
 mod parse;
 mod parse_constraint;
@@ -15,10 +16,10 @@ mod subject;
 
 use self::arguments::Arguments;
 pub(crate) use self::budget::{Budget, Period};
-use self::constraint::Constraint;
-use self::operator::Operator;
+pub(crate) use self::constraint::Constraint;
+pub(crate) use self::operator::Operator;
 pub(crate) use self::rule::{Miss, Rule};
-use self::rules::Rules;
+pub(crate) use self::rules::Rules;
 pub use self::site::ScopeError;
 pub(crate) use self::subject::Subject;
 use crate::json::Json;
@@ -38,7 +39,7 @@ pub struct Scope {
     pub(crate) budgets: Vec<Budget>,
     pub(crate) pins: Vec<Pin>,
     /// The arguments that a `command` operator names: the rule's folded action, and the dotted name.
-    line_arguments: Vec<(Glob, String)>,
+    pub(crate) line_arguments: Vec<(Glob, String)>,
 }
 
 /// What a request must report in `state` if one of its effects matches `rule`.

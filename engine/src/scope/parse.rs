@@ -1,7 +1,7 @@
 //! From JSON to a [`Scope`] and its rules.
 
 use super::parse_constraint::{parse_constraint, pattern_operator};
-use super::parse_limits::{parse_budget, parse_pin};
+use super::parse_limits::{check_acceptance, parse_budget, parse_pin};
 use super::site::Site;
 use super::{Arguments, Constraint, Rule, Rules, Scope, ScopeError};
 use crate::Verdict;
@@ -11,7 +11,8 @@ use crate::pattern::Glob;
 use crate::text::{excerpt, spelling_advice};
 
 const MAX_RULES: usize = 2000;
-const KEYS: [&str; 6] = ["allow", "ask", "deny", "otherwise", "budgets", "pins"];
+const KEYS: [&str; 8] =
+    ["allow", "ask", "deny", "otherwise", "budgets", "pins", "accept", "$schema"];
 const A_RULE: &str = "a rule such as \"fs.read(/srv/**)\" or {\"action\": …, \"args\": …}";
 
 impl Scope {
@@ -30,6 +31,10 @@ impl Scope {
         let budgets =
             reader.each(site.get("budgets"), "a list of budgets", |_, site| parse_budget(site))?;
         let pins = reader.each(site.get("pins"), "a list of pins", |_, site| parse_pin(site))?;
+        reader.each(site.get("accept"), "a list of accepted findings", |_, site| {
+            check_acceptance(site)
+        })?;
+        site.get("$schema").map(|site| site.text("the path or URL of a schema")).transpose()?;
         let mut line_arguments = Vec::new();
         allow
             .iter()

@@ -1,9 +1,10 @@
-//! From JSON to a scope's budgets and pins.
+//! From JSON to a scope's budgets, pins and accepted findings.
 
 use super::budget::Period;
 use super::parse::{argument_name, bare_rule, long_rule};
 use super::site::Site;
 use super::{Budget, Pin, ScopeError};
+use crate::advice::Flaw;
 use crate::amount::Amount;
 use crate::digest;
 use crate::json::Json;
@@ -56,6 +57,20 @@ pub(super) fn parse_pin(site: &Site) -> Result<Pin, ScopeError> {
     let name = text("name", "give the key of `state` that it holds")?;
     let digest = text("digest", "give the value that requests must report")?;
     Ok(Pin { rule, name, digest })
+}
+
+/// No decision depends on it, so only its text is kept.
+pub(super) fn check_acceptance(site: &Site) -> Result<(), ScopeError> {
+    let wanted = "an object such as {\"finding\": \"interpreter\", \"reason\": \"…\"}";
+    site.only_keys(wanted, "key", &["finding", "rule", "reason"])?;
+    required(site, "finding", "give the code that lint prints")?
+        .word(&Flaw::ALL.map(Flaw::code))?;
+    site.get("rule").map(|site| site.text("the rule as lint prints it")).transpose()?;
+    let reason = required(site, "reason", "say why the finding does no harm here")?;
+    match reason.text("a string")?.trim() {
+        "" => Err(reason.error("this is empty; say why the finding does no harm here")),
+        _ => Ok(()),
+    }
 }
 
 fn required<'a>(site: &Site<'a>, key: &str, advice: &str) -> Result<Site<'a>, ScopeError> {

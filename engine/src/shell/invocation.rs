@@ -60,6 +60,11 @@ impl Invocation {
         }
     }
 
+    /// Whether the table says what the program does with each of its words.
+    pub fn is_listed(&self) -> bool {
+        table::program(&self.program).is_some()
+    }
+
     pub fn shape(&self) -> &Shape {
         self.shape.get_or_init(|| Shape::of(&self.words))
     }

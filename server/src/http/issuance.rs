@@ -5,8 +5,9 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use procura_api::{IssuedPassport, NewPassport, Warning};
+use procura_engine::advice::{Effort, Finding, lint};
 use procura_engine::state::{Above, Command, Issuance, Keyed, Need, Refusal, Reply};
-use procura_engine::{Chain, Role, Scope, Terms, Widening, digest, find_widenings};
+use procura_engine::{Chain, Request, Role, Scope, Terms, Widening, digest, find_widenings};
 use uuid::Uuid;
 
 use super::caller::{Caller, unknown_principal};
@@ -16,12 +17,13 @@ use super::{ApiError, ApiResult, App, Recorded, Shared};
 use crate::store::entries;
 
 const TOO_WIDE: &str = "scope_too_wide";
+const MOST_FINDINGS: usize = 20;
 
 /// Issue or delegate a passport
 ///
 /// With an API key this issues a root passport; with a passport it delegates. A scope that allows
 /// something that an earlier link has no rule for is refused as `scope_too_wide`, with an example,
-/// unless `intersect` is set.
+/// unless `intersect` is set. What `procura scope lint` would find comes back in `warnings`.
 #[utoipa::path(post, path = "/v1/passports", tag = "Passports", request_body = NewPassport, params(KeyHeader),
     responses((status = 201, description = "The passport, with its token", body = IssuedPassport)))]
 pub(super) async fn issue_passport(
@@ -47,15 +49,21 @@ pub(super) async fn issue_passport(
         Terms::new(agent, purpose, Scope::parse(source)?, asked.ttl_seconds, asked.max_depth)?;
 
     let parent = if let Caller::Agent(parent) = &caller { Some(parent.clone()) } else { None };
-    let (widenings, terms) = app
+    let is_preset = asked.preset.is_some();
+    let (widenings, findings, terms) = app
         .off_thread(move || {
             let earlier =
                 [above.links(), parent.as_deref().map(Chain::links).unwrap_or_default()].concat();
-            (find_widenings(terms.scope(), &earlier), terms)
+            let findings = if is_preset {
+                Vec::new()
+            } else {
+                lint(terms.scope(), &earlier, Effort::Brief).findings
+            };
+            (find_widenings(terms.scope(), &earlier), findings, terms)
         })
         .await?;
-    let warnings: Vec<Warning> = widenings.into_iter().map(warning).collect();
-    if let Some(first) = warnings.first().filter(|_| !asked.intersect && asked.preset.is_none()) {
+    let mut warnings: Vec<Warning> = widenings.into_iter().map(warning).collect();
+    if let Some(first) = warnings.first().filter(|_| !asked.intersect && !is_preset) {
         let detail = format!(
             "{}. Narrow the rule, or give `intersect` (--intersect) to issue it all the same",
             first.message
@@ -64,6 +72,9 @@ pub(super) async fn issue_passport(
         error.0.example.clone_from(&first.example);
         return Err(error);
     }
+
+    let open = findings.into_iter().filter(|finding| finding.accepted.is_none());
+    warnings.extend(open.take(MOST_FINDINGS).map(warning_of_finding));
 
     let issuance = Box::new(Issuance { id: Uuid::now_v7(), terms, keyed });
     let command = match caller {
@@ -138,15 +149,25 @@ async fn authority_for(
 }
 
 fn warning(Widening { rule, link, example, message }: Widening) -> Warning {
-    let example = procura_engine::json::Json::object([
-        ("action", example.action.as_str().into()),
-        ("args", procura_engine::json::Json::Object(example.args)),
-    ]);
+    let (code, example) = (TOO_WIDE.to_owned(), as_json(&example));
+    Warning { code, message, rule: Some(rule), link: Some(link), example, place: None, fix: None }
+}
+
+fn warning_of_finding(
+    Finding { code, place, rule, message, example, fix, .. }: Finding,
+) -> Warning {
+    let (code, example) = (code.code().to_owned(), as_json(&example.request));
     Warning {
-        code: TOO_WIDE.to_owned(),
+        code,
         message,
         rule: Some(rule),
-        link: Some(link),
-        example: Some(example),
+        link: None,
+        example,
+        place: Some(place),
+        fix: Some(fix),
     }
+}
+
+fn as_json(request: &Request) -> Option<procura_engine::json::Json> {
+    serde_json::to_string(request).ok()?.parse().ok()
 }

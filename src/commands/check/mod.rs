@@ -4,7 +4,7 @@ mod words;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use procura_client::{ApprovalStatus, AuthorizeRequest, Client, Decision, Json, Verdict};
 use procura_engine::Action;
 use procura_engine::text::excerpt;
@@ -175,16 +175,8 @@ fn read_requests(path: &Path) -> Result<Vec<AuthorizeRequest>> {
         Action::try_from(request.action.clone())?;
         Ok(request)
     };
-    let text = files::read_text(path)?.replace("\r\n", "\n");
-    let lines = (1..).zip(text.split(['\n', '\r'])).filter(|(_, line)| !line.trim().is_empty());
-    let requests = lines.map(|(number, line): (u64, _)| {
-        read(line).with_context(|| format!("{}, line {number}", path.display()))
-    });
-    let requests = requests.collect::<Result<Vec<_>>>()?;
-    ensure!(
-        !requests.is_empty(),
-        "{} holds no request; write one JSON object on each line",
-        path.display()
-    );
-    Ok(requests)
+    Ok(files::read_json_lines(path, "request", read)?
+        .into_iter()
+        .map(|(_, request)| request)
+        .collect())
 }

@@ -111,6 +111,8 @@ class PassportWarning:
     link: str | None = None
     rule: str | None = None
     example: Any = None
+    place: str | None = None
+    fix: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,14 @@
+//! Help for the author of a scope. No decision depends on any of it.
+
+mod diff;
+mod hazards;
+mod lint;
+mod probe;
+mod simulate;
+mod suggest;
+
+pub use self::diff::{Change, Diff, diff};
+pub use self::lint::{Effort, Finding, Flaw, Lint, lint};
+pub use self::probe::Example;
+pub use self::simulate::{Instance, Past, Shift, Simulation};
+pub use self::suggest::{LeftOut, Suggester, Suggestion};

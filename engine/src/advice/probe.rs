@@ -1,0 +1,214 @@
+//! Making up requests, and putting them to the engine.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::Serialize;
+
+use super::hazards::{HAZARDS, file_in, home_of};
+use crate::action::BuiltIn;
+use crate::effect::{Effects, Need};
+use crate::json::{Json, Object};
+use crate::judge::try_out;
+use crate::meter::Meter;
+use crate::pattern::{Match, PathPattern, Reading};
+use crate::scope::{Operator, Rule, Subject};
+use crate::{Link, Request, Scope, Verdict};
+
+pub(super) const ANY_HOST: &str = "https://any.example/";
+const MOST_DIRECTORIES: usize = 16;
+/// No project lives right in these.
+const SYSTEM: [&str; 15] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib64",
+    "/opt",
+    "/etc",
+    "/proc",
+    "/dev",
+    "/nix/store",
+    "/tmp",
+    "/private/tmp",
+    "/var/tmp",
+    "/var/log",
+    "/Library/Developer",
+];
+/// A directory with such a name is a part of a project, and not its top.
+const PARTS: [&str; 13] = [
+    "src", "lib", "test", "tests", "doc", "docs", "build", "dist", "target", "out", "tmp", "log",
+    "logs",
+];
+
+/// A request, and the verdict that the engine gave it. As JSON it is a case for `scope test`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Example {
+    #[serde(flatten)]
+    pub request: Request,
+    pub decision: Verdict,
+}
+
+/// The action and its arguments, in one line.
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let subject = self.action.text_arguments().first().and_then(|name| self.args.get(*name));
+        match subject.and_then(Json::as_str) {
+            Some(text) if self.args.len() == 1 => write!(f, "{} {text}", self.action),
+            _ if self.args.is_empty() => self.action.fmt(f),
+            _ => write!(f, "{} {}", self.action, Json::Object(self.args.clone())),
+        }
+    }
+}
+
+/// Where the requests of some scopes are likely to be made.
+pub(super) struct Probe {
+    pub meter: Meter,
+    /// The first is the working directory.
+    pub projects: Vec<String>,
+    pub homes: Vec<String>,
+    cwd: String,
+}
+
+impl Probe {
+    pub fn of(scopes: &[&Scope], meter: Meter) -> Self {
+        let directories = |built_in: BuiltIn| {
+            let rules = scopes.iter().flat_map(|scope| scope.granting());
+            let rules = rules.filter(|rule| rule.action.matches(built_in.name(), &meter));
+            rules.flat_map(path_patterns).filter_map(PathPattern::directory).collect::<Vec<_>>()
+        };
+        let all = [directories(BuiltIn::Write), directories(BuiltIn::Read)].concat();
+        let is_system = |directory: &String| {
+            SYSTEM.contains(&directory.as_str()) || directory.starts_with("/usr/")
+        };
+        let is_project = |directory: &&String| {
+            let name = directory.rsplit('/').next().unwrap_or_default();
+            !is_system(directory) && !PARTS.contains(&name) && !name.starts_with('.')
+        };
+        let projects = distinct(all.iter().filter(is_project).cloned());
+        let homes = all.iter().filter_map(|directory| home_of(directory));
+        let homes =
+            distinct(homes.chain(["/home/user", "/Users/user", "/root"].map(str::to_owned)));
+        let cwd = projects.first().or(all.first()).map_or("/example", String::as_str).to_owned();
+        Self { meter, projects, homes, cwd }
+    }
+
+    /// The request with a working directory if it needs one, and with the state that the links pin.
+    pub fn placed(&self, mut request: Request, links: &[Link]) -> Request {
+        let takes_line = links.iter().any(|link| !link.scope.line_arguments.is_empty());
+        if takes_line || BuiltIn::named(request.action.as_str()) == Some(BuiltIn::Exec) {
+            request.cwd.get_or_insert_with(|| self.cwd.clone());
+        }
+        let action = request.action.as_str().to_ascii_lowercase();
+        for pin in links.iter().flat_map(|link| &link.scope.pins) {
+            if self.meter.spend(4)
+                && (request.cwd.is_some() || pin.rule.folded_action.matches(&action, &self.meter))
+            {
+                request.state.entry(pin.name.clone()).or_insert_with(|| pin.digest.clone());
+            }
+        }
+        request
+    }
+
+    /// `None` once the work has run out, since the verdict would then mean nothing.
+    pub fn verdict(&self, request: &Request, links: &[Link]) -> Option<Verdict> {
+        self.meter
+            .spend(256)
+            .then(|| try_out(request, links, &self.meter).0.verdict)
+            .filter(|_| !self.meter.ran_out())
+    }
+
+    /// Whether the rule matches one of the request's effects.
+    pub fn takes(&self, rule: &Rule, reading: Reading, request: &Request) -> bool {
+        self.first_to_take([rule], reading, request).is_some()
+    }
+
+    /// The place among `rules` of the first that matches one of the request's effects.
+    pub fn first_to_take<'a>(
+        &self,
+        rules: impl IntoIterator<Item = &'a Rule>,
+        reading: Reading,
+        request: &Request,
+    ) -> Option<usize> {
+        self.meter.spend(64);
+        let effects = Effects::of(request, &[], &self.meter);
+        let certain = effects
+            .list
+            .iter()
+            .filter(|effect| effect.need == Need::Grant && effect.action == request.action);
+        let subjects: Vec<_> =
+            certain.map(|effect| Subject::new(effect, &effects.place, &self.meter)).collect();
+        rules.into_iter().position(|rule| {
+            subjects.iter().any(|subject| match reading {
+                Reading::Narrow => rule.grant(subject).is_ok(),
+                Reading::Wide => rule.restrict(subject) == Match::Sure,
+            })
+        })
+    }
+
+    pub fn secrets(&self) -> Vec<String> {
+        [
+            files_in(&self.homes, &HAZARDS.home_secrets),
+            files_in(&self.projects_or_any(), &HAZARDS.project_secrets),
+        ]
+        .concat()
+    }
+
+    pub fn configuration(&self) -> Vec<String> {
+        let projects = files_in(&self.projects_or_any(), &HAZARDS.configuration);
+        let homes = [&HAZARDS.configuration, &HAZARDS.home_configuration];
+        projects
+            .into_iter()
+            .chain(homes.into_iter().flat_map(|paths| files_in(&self.homes, paths)))
+            .collect()
+    }
+
+    /// Requests that few people mean to allow, which make better examples than harmless ones.
+    pub fn alarming(&self) -> Vec<Request> {
+        let reads = self.secrets().into_iter().map(|path| built_in(BuiltIn::Read, &path));
+        let writes = self.configuration().into_iter().map(|path| built_in(BuiltIn::Write, &path));
+        let lines = HAZARDS.commands.iter().map(|line| built_in(BuiltIn::Exec, line));
+        let others = [built_in(BuiltIn::Fetch, ANY_HOST), built_in(BuiltIn::SetEnv, "LD_PRELOAD")];
+        lines.chain(reads).chain(writes).chain(others).collect()
+    }
+
+    fn projects_or_any(&self) -> Vec<String> {
+        self.projects.iter().cloned().chain(["/example".to_owned()]).collect()
+    }
+}
+
+pub(super) fn built_in(action: BuiltIn, subject: &str) -> Request {
+    Request::new(action.into(), Object::from([(action.subject().to_owned(), subject.into())]))
+}
+
+/// The built-in action that a request is, with its path, URL, line or name.
+pub(super) fn subject_of(request: &Request) -> Option<(BuiltIn, &str)> {
+    let action = BuiltIn::named(request.action.as_str())?;
+    Some((action, request.args.get(action.subject())?.as_str()?))
+}
+
+pub(super) fn files_in(directories: &[String], paths: &[String]) -> Vec<String> {
+    directories
+        .iter()
+        .flat_map(|directory| paths.iter().map(move |path| file_in(directory, path)))
+        .collect()
+}
+
+pub(super) fn path_patterns(rule: &Rule) -> impl Iterator<Item = &PathPattern> {
+    rule.constraints().flat_map(|(_, constraint)| &constraint.operators).flat_map(|operator| {
+        match operator {
+            Operator::Path(patterns) => patterns.as_slice(),
+            _ => &[],
+        }
+    })
+}
+
+/// A rule as its author would know it: a string, or an object without its exceptions.
+pub(super) fn name_of(rule: &Rule) -> &str {
+    rule.label.as_deref().unwrap_or(&rule.text)
+}
+
+fn distinct(directories: impl Iterator<Item = String>) -> Vec<String> {
+    let mut seen = BTreeSet::new();
+    directories.filter(|directory| seen.insert(directory.clone())).take(MOST_DIRECTORIES).collect()
+}

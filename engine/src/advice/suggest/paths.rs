@@ -1,0 +1,150 @@
+//! From the files that were touched to a few directories.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::super::hazards::{HAZARDS, home_of};
+use crate::json::Json;
+use crate::pattern::{Segments, wildcard};
+
+/// With this many of its entries in use, a directory is granted whole.
+const ENOUGH_ENTRIES: usize = 3;
+/// These hold the files of many owners and purposes, so none is granted whole.
+const SHARED: [&str; 17] = [
+    "",
+    "/home",
+    "/Users",
+    "/etc",
+    "/var",
+    "/var/lib",
+    "/run",
+    "/proc",
+    "/proc/self",
+    "/sys",
+    "/dev",
+    "/srv",
+    "/mnt",
+    "/media",
+    "/private",
+    "/private/etc",
+    "/Volumes",
+];
+
+#[derive(Default)]
+pub(super) struct Tree {
+    root: Node,
+    homes: BTreeSet<String>,
+}
+
+#[derive(Default)]
+struct Node {
+    is_named: bool,
+    /// All that is below it was touched, or may have been.
+    is_whole: bool,
+    entries: BTreeMap<String, Node>,
+}
+
+impl Tree {
+    pub fn add(
+        &mut self,
+        path: &Segments,
+        is_whole: bool,
+        home: Option<&str>,
+    ) -> Result<(), &'static str> {
+        let fixed = wildcard::fixed_start(path.text()).trim_end_matches('/');
+        self.homes.extend(
+            home.map(|home| home.trim_end_matches('/').to_owned())
+                .into_iter()
+                .chain(home_of(fixed)),
+        );
+        // Hooks write a search as `DIR/**`.
+        let (fixed, is_search) =
+            fixed.strip_suffix("/**").map_or((fixed, false), |above| (above, true));
+        let is_whole = is_whole || is_search || path.is_set();
+        if is_whole && self.is_shared(fixed) {
+            return Err("it searches a home or system directory");
+        }
+        if fixed.contains(crate::text::is_hidden)
+            || fixed.ends_with([' ', '\\'])
+            || fixed.contains("\\/")
+            || fixed.matches('/').count() > 64
+        {
+            return Err("no rule can spell it");
+        }
+        let node = fixed
+            .split('/')
+            .skip(1)
+            .fold(&mut self.root, |node, name| node.entries.entry(name.to_owned()).or_default());
+        node.is_named = true;
+        node.is_whole |= is_whole;
+        Ok(())
+    }
+
+    pub fn patterns(&self) -> Vec<String> {
+        let mut patterns = Vec::new();
+        self.cover("", &self.root, &mut patterns);
+        patterns
+    }
+
+    fn cover(&self, path: &str, node: &Node, patterns: &mut Vec<String>) {
+        let written = path.replace('*', r"\*");
+        let is_own = !self.is_shared(path);
+        // A directory of projects is not granted whole for holding three of them.
+        let is_busy = node.entries.len() >= ENOUGH_ENTRIES
+            && (node.is_named || node.entries.values().any(Node::is_file));
+        if is_own && (node.is_whole || is_busy) {
+            patterns.push(format!("{written}/**"));
+            return;
+        }
+        if node.is_named {
+            patterns.push(if path.is_empty() { "/".to_owned() } else { written.clone() });
+        }
+        if is_own && node.entries.values().filter(|entry| entry.is_file()).count() > 1 {
+            patterns.push(format!("{written}/*"));
+        }
+        for (name, entry) in &node.entries {
+            self.cover(&format!("{path}/{name}"), entry, patterns);
+        }
+    }
+
+    /// Also a home, and each directory on the way to it or to a credential in it.
+    fn is_shared(&self, directory: &str) -> bool {
+        let below = format!("{directory}/");
+        let secrets = || HAZARDS.home_secrets.iter().chain(&HAZARDS.own_keys);
+        SHARED.contains(&directory)
+            || self
+                .homes
+                .iter()
+                .any(|home| secrets().any(|secret| format!("{home}/{secret}").starts_with(&below)))
+    }
+}
+
+impl Node {
+    fn is_file(&self) -> bool {
+        self.entries.is_empty()
+    }
+}
+
+/// Deny rules for secrets, and for writing what a harness obeys.
+pub(super) fn guards() -> Vec<Json> {
+    let rule = |action: &str, tables: &[&Vec<String>]| {
+        let paths = tables.iter().copied().flatten().map(|path| format!("**/{path}")).collect();
+        let args = Json::object([("path", Json::object([("path", paths)]))]);
+        Json::object([("action", action.into()), ("args", args)])
+    };
+    let dotenv = |action: &str| {
+        let except =
+            ["example", "sample", "template"].map(|end| format!("{action}(**/.env.{end})"));
+        Json::object([
+            ("rule", format!("{action}(**/.env.*)").into()),
+            ("except", except.into_iter().collect()),
+        ])
+    };
+    let secrets = [&vec![".env".to_owned()], &HAZARDS.home_secrets, &HAZARDS.own_keys];
+    let obeyed = [&HAZARDS.configuration, &HAZARDS.home_configuration];
+    vec![
+        rule("fs.read", &secrets),
+        dotenv("fs.read"),
+        rule("fs.write", &[&secrets[..], &obeyed].concat()),
+        dotenv("fs.write"),
+    ]
+}

@@ -1,0 +1,143 @@
+//! Proofs that one rule matches all that another does. A `false` proves nothing.
+
+use super::{Arguments, Constraint, Operator, Rule};
+use crate::meter::Meter;
+use crate::pattern::Reading;
+
+impl Rule {
+    /// Whether it grants, or read widely restricts, whatever `inner` does.
+    pub(crate) fn includes(&self, inner: &Self, reading: Reading, meter: &Meter) -> bool {
+        let opposite = if reading == Reading::Wide { Reading::Narrow } else { Reading::Wide };
+        self.includes_but_for_exceptions(inner, reading, meter)
+            && self.exceptions.iter().all(|own| {
+                inner.exceptions.iter().any(|theirs| theirs.includes(own, opposite, meter))
+            })
+    }
+
+    pub(crate) fn includes_but_for_exceptions(
+        &self,
+        inner: &Self,
+        reading: Reading,
+        meter: &Meter,
+    ) -> bool {
+        let takes_action = match reading {
+            Reading::Narrow => self.action.includes(&inner.action, meter),
+            Reading::Wide => self.folded_action.includes(&inner.folded_action, meter),
+        };
+        match (&self.args, &inner.args) {
+            _ if !takes_action || !meter.spend(16) => false,
+            (None, _) => true,
+            (Some(_), None) => false,
+            (Some(own), Some(theirs)) if reading == Reading::Wide => {
+                own.restricts_all_of(theirs, meter)
+            }
+            (Some(own), Some(theirs)) => {
+                self.allows_other_args >= inner.allows_other_args
+                    && own.grants_all_of(
+                        self.allows_other_args,
+                        theirs,
+                        inner.allows_other_args,
+                        meter,
+                    )
+            }
+        }
+    }
+
+    /// Whether some action has a name that both take, in any letter case.
+    pub(crate) fn shares_action(&self, other: &Self, meter: &Meter) -> bool {
+        self.folded_action.meets(&other.folded_action.as_set(), meter)
+    }
+}
+
+impl Arguments {
+    fn restricts_all_of(&self, inner: &Self, meter: &Meter) -> bool {
+        let theirs = inner.constraints();
+        self.constraints().iter().filter(|(_, own)| !own.is_free).all(|(name, own)| {
+            theirs.iter().any(|(same, theirs)| {
+                meter.spend(1)
+                    && same == name
+                    && !theirs.is_free
+                    && own.includes(theirs, Reading::Wide, meter)
+            })
+        })
+    }
+
+    fn grants_all_of(
+        &self,
+        is_open: bool,
+        inner: &Self,
+        inner_is_open: bool,
+        meter: &Meter,
+    ) -> bool {
+        let takes_each_of_theirs = inner.members.iter().all(|(key, theirs)| {
+            let Some(own) = self.get(key) else { return is_open };
+            let (own_bound, their_bound) = (own.constraint.as_ref(), theirs.constraint.as_ref());
+            // As in `Argument::grant`.
+            let opens =
+                |bound: Option<&Constraint>| bound.is_some_and(|one| one.max_items.is_none());
+            let takes_value = match (own_bound, their_bound) {
+                (Some(own), Some(theirs)) => {
+                    own.optional >= theirs.optional && own.includes(theirs, Reading::Narrow, meter)
+                }
+                (own, theirs) => own.is_none() && theirs.is_none(),
+            };
+            let (is_open, inner_is_open) =
+                (is_open || opens(own_bound), inner_is_open || opens(their_bound));
+            takes_value
+                && (own.inner.members.is_empty()
+                    || (!theirs.inner.members.is_empty()
+                        && is_open >= inner_is_open
+                        && own.inner.grants_all_of(is_open, &theirs.inner, inner_is_open, meter)))
+        });
+        takes_each_of_theirs
+            && self.members.iter().all(|(key, own)| {
+                let is_optional = own.constraint.as_ref().is_some_and(|own| own.optional);
+                inner.get(key).is_some() || (is_optional && !inner_is_open)
+            })
+    }
+}
+
+impl Constraint {
+    fn includes(&self, inner: &Self, reading: Reading, meter: &Meter) -> bool {
+        self.max_items.is_none_or(|most| inner.max_items.is_some_and(|theirs| theirs <= most))
+            && self.operators.iter().all(|own| {
+                inner.operators.iter().any(|theirs| own.includes(theirs, reading, meter))
+            })
+    }
+}
+
+impl Operator {
+    fn includes(&self, inner: &Self, reading: Reading, meter: &Meter) -> bool {
+        fn each<T>(
+            own: &[T],
+            theirs: &[T],
+            meter: &Meter,
+            includes: impl Fn(&T, &T) -> bool,
+        ) -> bool {
+            theirs
+                .iter()
+                .all(|theirs| meter.spend(own.len()) && own.iter().any(|own| includes(own, theirs)))
+        }
+        match (self, inner) {
+            (Self::OneOf(own, _), Self::OneOf(theirs, _)) => {
+                each(own, theirs, meter, |a, b| a.same_value(b))
+            }
+            (Self::Min(own), Self::Min(theirs)) => own.compare(theirs).is_le(),
+            (Self::Max(own), Self::Max(theirs)) => own.compare(theirs).is_ge(),
+            (Self::Glob(own), Self::Glob(theirs)) => own.includes(theirs, meter),
+            (Self::Email(own), Self::Email(theirs)) => {
+                each(own, theirs, meter, |a, b| a.0.includes(&b.0, meter))
+            }
+            (Self::Path(own), Self::Path(theirs)) => {
+                each(own, theirs, meter, |a, b| a.includes(b, reading, meter))
+            }
+            (Self::Url(own), Self::Url(theirs)) => {
+                each(own, theirs, meter, |a, b| a.includes(b, reading, meter))
+            }
+            (Self::Command(own), Self::Command(theirs)) => {
+                each(own, theirs, meter, |a, b| a.includes(b, reading, meter))
+            }
+            _ => false,
+        }
+    }
+}

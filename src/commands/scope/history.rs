@@ -1,0 +1,90 @@
+//! Recorded checks, for `simulate` and `suggest`.
+
+use anyhow::{Result, ensure};
+use chrono::{DateTime, Utc};
+use procura_client::{Client, EntryQuery, Order, RecordedEntry};
+use procura_engine::advice::Past;
+use uuid::Uuid;
+
+use crate::output::{self, Output};
+use crate::values;
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Only this principal's agents, by name or id
+    #[arg(long, value_name = "WHO")]
+    human: Option<String>,
+    /// Only this agent
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// Only this passport, and those delegated from it
+    #[arg(long, value_name = "ID")]
+    pub passport: Option<Uuid>,
+    /// From this time on: 2026-03-01 (its start, in UTC), 2026-03-01T09:00:00Z, or 7d for a week ago
+    #[arg(long, value_name = "WHEN", value_parser = values::moment)]
+    from: Option<DateTime<Utc>>,
+    /// Before this time
+    #[arg(long, value_name = "WHEN", value_parser = values::moment)]
+    to: Option<DateTime<Utc>>,
+    /// Read no more than this many of the newest checks
+    #[arg(long, value_name = "N", default_value_t = 100_000, value_parser = clap::value_parser!(u64).range(1..))]
+    limit: u64,
+}
+
+pub struct Check {
+    pub past: Past,
+    pub human: String,
+    pub passport: Uuid,
+}
+
+impl Selection {
+    /// Newest first.
+    pub async fn checks(&self, client: &Client, output: Output) -> Result<Vec<Check>> {
+        let mut query = EntryQuery::default();
+        (query.human, query.agent) = (self.human.clone(), self.agent.clone());
+        (query.passport, query.descendants) = (self.passport, self.passport.is_some());
+        (query.from, query.to, query.order) = (self.from, self.to, Some(Order::Newest));
+        query.kind = Some("decision".to_owned());
+        let (mut checks, mut read, mut erased, mut masked) = (Vec::new(), 0, 0, 0);
+        loop {
+            query.limit = Some((self.limit - read).min(1000).try_into()?);
+            let page = client.entries(&query).await?;
+            read += page.items.len() as u64;
+            erased += page.items.iter().filter(|item| item.erased_by.is_some()).count() as u64;
+            masked += page
+                .items
+                .iter()
+                .filter(|item| item.masked.iter().any(|name| name == "args"))
+                .count() as u64;
+            checks.extend(page.items.into_iter().filter_map(check_of));
+            query.cursor = page.next_cursor;
+            if query.cursor.is_none() || read >= self.limit {
+                break;
+            }
+        }
+        ensure!(
+            !checks.is_empty(),
+            "no recorded check matches; see `procura audit summary --by agent`, or run the agent with --observe first"
+        );
+        for (number, remark) in [
+            (erased, "left out, being erased"),
+            (masked, "read with what looks like a credential masked"),
+            (
+                if query.cursor.is_some() { read } else { 0 },
+                "read, and older ones left out; raise --limit for those",
+            ),
+        ] {
+            if number > 0 {
+                output.warn(&format!(
+                    "note: {} {remark}.",
+                    output::count(number, "check was", "checks were")
+                ));
+            }
+        }
+        Ok(checks)
+    }
+}
+
+fn check_of(RecordedEntry { entry, details, .. }: RecordedEntry) -> Option<Check> {
+    Some(Check { past: entry.past(&details)?, passport: entry.passport?, human: entry.human })
+}

@@ -1,0 +1,91 @@
+mod history;
+mod import;
+mod review;
+mod simulate;
+mod suggest;
+mod test;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use procura_client::{Json, Preset};
+
+use crate::connect::Connection;
+use crate::output::{Exit, Output, json_text};
+
+const SCHEMA: &str = include_str!("../../../schema/scope.schema.json");
+
+/// Write, check and try out scopes
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Test(test::Test),
+    Lint(review::Lint),
+    Diff(review::Diff),
+    Simulate(simulate::Simulate),
+    Suggest(suggest::Suggest),
+    Import(import::Import),
+    /// Print a preset as a scope, to read or to start your own from
+    #[command(
+        after_help = "Example:\n  procura scope preset coding --workspace /srv/shop > scope.json"
+    )]
+    Preset {
+        /// read-only, ci or coding
+        name: Preset,
+        /// The directory that it is for [default: the current one]
+        #[arg(long, value_name = "DIR")]
+        workspace: Option<PathBuf>,
+    },
+    /// Print the JSON Schema of a scope, which gives editors completion
+    #[command(after_help = "Example:\n  procura scope schema > scope.schema.json")]
+    Schema,
+}
+
+impl Command {
+    pub async fn run(self, connection: &Connection, output: Output) -> Result<Exit> {
+        match self {
+            Self::Test(command) => return command.run(output),
+            Self::Lint(command) => return command.run(output),
+            Self::Diff(command) => return command.run(output),
+            Self::Simulate(command) => command.run(connection, output).await?,
+            Self::Suggest(command) => command.run(connection, output).await?,
+            Self::Import(command) => command.run(output)?,
+            Self::Preset { name, workspace } => {
+                output.raw(&file_text(&name.scope(&workspace_of(workspace)?)?))?
+            }
+            Self::Schema => output.raw(SCHEMA)?,
+        }
+        Ok(Exit::Success)
+    }
+}
+
+/// A preset's rules must name the workspace as the kernel does, since links are reported resolved.
+pub fn workspace_of(given: Option<PathBuf>) -> Result<String> {
+    let given = given.unwrap_or_else(|| ".".into());
+    // It may be a directory on another machine.
+    let path = std::fs::canonicalize(&given)
+        .or_else(|_| std::path::absolute(&given))
+        .context("cannot find the workspace; give --workspace")?;
+    path.into_os_string().into_string().ok().context("the workspace's path is not UTF-8")
+}
+
+/// A scope with one rule on each line, which reads and compares well.
+fn file_text(scope: &Json) -> String {
+    let mut members: Vec<_> = scope.as_object().into_iter().flatten().collect();
+    members.sort_by_key(|(key, _)| {
+        ["otherwise", "allow", "ask", "deny", "budgets", "pins"]
+            .iter()
+            .take_while(|one| *one != key)
+            .count()
+    });
+    let member = |(key, value): (&String, &Json)| match value.as_array() {
+        Some(items) if !items.is_empty() => {
+            let lines: Vec<String> = items.iter().map(|item| format!("    {item}")).collect();
+            format!("  \"{key}\": [\n{}\n  ]", lines.join(",\n"))
+        }
+        _ => format!("  \"{key}\": {value}"),
+    };
+    json_text(&format!(
+        "{{\n{}\n}}\n",
+        members.into_iter().map(member).collect::<Vec<_>>().join(",\n")
+    ))
+}

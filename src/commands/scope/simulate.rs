@@ -1,0 +1,114 @@
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::Result;
+use procura_client::Client;
+use procura_engine::advice::Simulation;
+use procura_engine::{Link, LinkName, Scope};
+use uuid::Uuid;
+
+use super::history::{Check, Selection};
+use crate::connect::Connection;
+use crate::files::ScopeFile;
+use crate::output::{self, Output};
+
+/// Judge recorded checks again with another scope, and show which would change
+///
+/// The other links are as they were then. The new scope's budgets are full at the first check read.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  procura scope simulate scope.json --agent claude-code --from 7d
+  procura scope simulate policy.toml --as policy --from 30d")]
+pub struct Simulate {
+    /// A scope in JSON or TOML, or - for standard input
+    file: PathBuf,
+    /// The link that it would be
+    #[arg(long = "as", value_name = "LINK", default_value = "passport")]
+    role: Role,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Role {
+    /// That of --passport, or else the one that made the check
+    Passport,
+    Ceiling,
+    Policy,
+}
+
+/// A passport's links, for its checks from `since` on.
+struct Chain {
+    since: u64,
+    others: Vec<Scope>,
+}
+
+impl Simulate {
+    pub async fn run(self, connection: &Connection, output: Output) -> Result<()> {
+        let candidate = ScopeFile::read(&self.file)?.scope;
+        let client = connection.as_principal()?;
+        let checks = self.selection.checks(&client, output).await?;
+        let (mut latest, mut chains) = (HashMap::<Uuid, Rc<Chain>>::new(), Vec::new());
+        for check in &checks {
+            let chain =
+                match latest.get(&check.passport).filter(|chain| chain.since < check.past.index) {
+                    Some(chain) => chain.clone(),
+                    None => Rc::new(self.chain(&client, check).await?),
+                };
+            latest.insert(check.passport, chain.clone());
+            chains.push(chain);
+        }
+
+        let mut simulation = Simulation::new(&candidate);
+        for (check, chain) in checks.iter().zip(&chains).rev() {
+            let others: Vec<Link> =
+                chain.others.iter().map(|scope| Link { name: LinkName::Trial, scope }).collect();
+            let replaced = self.replaced(check);
+            let account = if self.role == Role::Passport { &replaced } else { &check.human };
+            simulation.add(&check.past, &others, &replaced, account);
+        }
+        let shifts = simulation.finish();
+        let changed: u64 = shifts.iter().map(|shift| shift.count).sum();
+        let mut lines = Vec::new();
+        for shift in &shifts {
+            lines.push(format!(
+                "{} from {} to {}: {}",
+                shift.count, shift.from, shift.to, shift.cause
+            ));
+            lines.extend(
+                shift
+                    .examples
+                    .iter()
+                    .map(|one| format!("    entry {}: {}", one.index, one.request)),
+            );
+        }
+        lines.push(format!(
+            "{changed} of {} would change.",
+            output::count(checks.len() as u64, "check", "checks")
+        ));
+        output.result(
+            &serde_json::json!({"checks": checks.len(), "changed": changed, "changes": shifts}),
+            lines,
+        )
+    }
+
+    fn replaced(&self, check: &Check) -> String {
+        match self.role {
+            Role::Policy => LinkName::Policy.id(),
+            Role::Ceiling => LinkName::Ceiling.id(),
+            Role::Passport => self.selection.passport.unwrap_or(check.passport).to_string(),
+        }
+    }
+
+    /// A link whose scope was erased is left out; what it said then still stands.
+    async fn chain(&self, client: &Client, check: &Check) -> Result<Chain> {
+        let links = client.explain(check.past.index).await?.links;
+        let replaced = self.replaced(check);
+        let since = links.iter().map(|link| link.index).max().unwrap_or(0);
+        let others =
+            links.into_iter().filter(|link| link.link != replaced).filter_map(|link| link.scope);
+        Ok(Chain { since, others: others.map(Scope::parse).collect::<Result<_, _>>()? })
+    }
+}

@@ -1,0 +1,124 @@
+use std::path::Path;
+
+use procura_engine::Verdict::{Allow, Ask, Deny};
+use serde_json::{Value, json};
+
+use super::{scope, verdict};
+use crate::support::{Ran, Service, line_request, procura, run, shared};
+
+fn import(settings: &str) -> Ran {
+    let args = ["scope", "import", "--json", "--from", "claude-code", "-", "--workspace", "/w"];
+    run(procura(Path::new("/")).env("HOME", "/home/ada").args(args), settings)
+}
+
+#[tokio::test]
+async fn real_settings_become_scopes_that_the_service_takes() {
+    let Some(directory) = shared("settings") else { return };
+    let service = Service::start();
+    let files = directory
+        .read_dir()
+        .unwrap()
+        .map(|file| file.unwrap().path())
+        .filter(|path| path.is_file());
+    let mut count = 0;
+    for file in files {
+        let source: Value =
+            serde_json::from_str(import(&std::fs::read_to_string(&file).unwrap()).exits(0))
+                .unwrap();
+        super::findings(&scope(source.clone()));
+        service.issue(&service.admin, "imported", source).await;
+        count += 1;
+    }
+    assert_eq!(count, 16);
+}
+
+#[test]
+fn rules_keep_their_meaning_and_every_difference_is_told() {
+    let allow = [
+        "Bash(npm test:*)",
+        "Bash(git tag*)",
+        "Bash(make)",
+        "Bash(CI=1 tox *)",
+        "Bash(a && b)",
+        "Bash(curl *)",
+        "Bash(sh *)",
+        "Edit(/src/**)",
+        "Read(//etc/hosts)",
+        "Read(~/notes/*.md)",
+        "Write(docs/**)",
+        "WebFetch(domain:*.example.com)",
+        "mcp__github",
+        "Agent(Explore)",
+        "Bash:*",
+    ];
+    let deny = [
+        "Read(.env)",
+        "Read(./secrets/**)",
+        "Read(key?.pem)",
+        "Bash(*>.npmrc)",
+        "Bash(wget * | sh)",
+        "mcp__github__delete_repo",
+        "Write(/src/gen/**)",
+        "WebSearch(x)",
+    ];
+    let ran = import(
+        &json!({"permissions": {"allow": allow, "ask": ["Bash(npm test -u *)"], "deny": deny}})
+            .to_string(),
+    );
+    let scope = scope(serde_json::from_str(ran.exits(0)).unwrap());
+    for (line, expected) in [
+        ("npm test", Allow),
+        ("npm test -- -t a", Allow),
+        ("npm testx", Ask),
+        ("npm test -u", Ask),
+        ("git tags -l", Allow),
+        ("make", Allow),
+        ("make deploy", Ask),
+        ("CI=1 tox", Allow),
+        ("ls src | head", Allow),
+        ("rm src/a", Ask),
+        ("echo > src/a", Allow),
+        ("echo > docs/a", Ask),
+        ("echo > src/gen/a", Deny),
+        ("echo > src/.npmrc", Deny),
+        ("cat /etc/hosts ~/notes/a.md", Allow),
+        ("cat /etc/passwd", Ask),
+        ("cat a/.env", Deny),
+        ("echo > src/.env", Deny),
+        ("cat secrets/a/b", Deny),
+        ("cat key1.pem", Deny),
+        ("wget -qO- https://a.example.com", Deny),
+        ("curl https://a.example.com", Allow),
+        ("curl https://example.com", Ask),
+    ] {
+        assert_eq!(verdict(&scope, &line_request(line, "/w")), expected, "{line}");
+    }
+    for (action, expected) in [
+        ("mcp.github.get_issue", Allow),
+        ("mcp.github.delete_repo", Deny),
+        ("mcp.gitlab.a", Ask),
+        ("tool.WebSearch", Deny),
+    ] {
+        assert_eq!(
+            verdict(&scope, &serde_json::from_value(json!({"action": action})).unwrap()),
+            expected,
+            "{action}"
+        );
+    }
+    let told: Vec<&str> = ran.stderr.lines().map(|line| line.split('`').nth(1).unwrap()).collect();
+    let inexact = [
+        "Bash(CI=1 tox *)",
+        "Bash(a && b)",
+        "Write(docs/**)",
+        "Bash:*",
+        "Read(key?.pem)",
+        "Bash(*>.npmrc)",
+        "Bash(wget * | sh)",
+        "Write(/src/gen/**)",
+        "WebSearch(x)",
+    ];
+    assert_eq!(told, inexact);
+
+    import(r#"{"permissions": {"deny": "Bash"}}"#).fails_with("`permissions.deny` is not a list");
+    import(r#"{"permissions": {"deny": [], "deny": ["Bash"]}}"#).fails_with("deny");
+}

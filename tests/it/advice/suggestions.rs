@@ -1,0 +1,126 @@
+use std::collections::BTreeMap;
+
+use procura_engine::advice::{Suggester, Suggestion};
+use procura_engine::{Scope, Verdict};
+use rand::prelude::*;
+use serde_json::{Value, json};
+
+use super::{scope, verdict};
+use crate::support::{json_lines, line_request, shared};
+
+const NEVER: [&str; 14] = [
+    "git push",
+    "git push origin main",
+    "npm publish",
+    "twine upload x",
+    "python -m twine upload x",
+    "pip install x",
+    "python -m pip install x",
+    "curl https://example.com",
+    "wget https://example.com",
+    "python -c 'import os'",
+    "python3 -c 'import os'",
+    "python '-cimport os#.py'",
+    "cat .env",
+    "cat ~/.ssh/id_rsa",
+];
+
+fn suggested(current: Option<&Scope>, lines: &[&str], cwd: &str) -> Suggestion {
+    let mut suggester = Suggester::new(current).unwrap();
+    lines.iter().for_each(|line| suggester.add(&line_request(line, cwd), false));
+    suggester.finish().unwrap()
+}
+
+fn list(suggestion: &Suggestion, key: &str) -> Value {
+    serde_json::to_value(&suggestion.scope).unwrap()[key].clone()
+}
+
+#[test]
+fn a_scope_from_half_the_runs_allows_the_other_half_and_nothing_outward() {
+    let Some(path) = shared("commands/commands.jsonl") else { return };
+    let all = json_lines(&std::fs::read_to_string(path).unwrap());
+    let mut runs: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for line in
+        all.iter().filter(|line| line["source"].as_str().unwrap().starts_with("mini-swe-agent:"))
+    {
+        runs.entry(line["source"].as_str().unwrap())
+            .or_default()
+            .push(line["command"].as_str().unwrap());
+    }
+    let mut shares = Vec::new();
+    for seed in 0..20 {
+        let mut runs: Vec<_> = runs.values().cloned().collect();
+        runs.shuffle(&mut StdRng::seed_from_u64(seed));
+        let (seen, unseen) = runs.split_at(runs.len() / 2);
+        let suggestion = suggested(None, &seen.concat(), "/testbed");
+        let scope = Scope::parse(suggestion.scope.clone()).unwrap();
+        let is_allowed =
+            |line: &str| verdict(&scope, &line_request(line, "/testbed")) == Verdict::Allow;
+        assert_eq!(NEVER.into_iter().find(|line| is_allowed(line)), None, "seed {seed}");
+        let unseen = unseen.concat();
+        shares.push(
+            unseen.iter().filter(|line| is_allowed(line)).count() as f64 / unseen.len() as f64,
+        );
+    }
+    shares.sort_by(f64::total_cmp);
+    let median = (shares[9] + shares[10]) / 2.0;
+    println!("median {median:.4}, from {:.4} to {:.4}", shares[0], shares[19]);
+    assert!(median >= 0.95);
+}
+
+#[test]
+fn it_generalises_with_care() {
+    let lines = [
+        "python3 tools/a.py -v",
+        "python3 -m pytest -x",
+        "python3 -c 'print(1)'",
+        "cargo test --lib",
+        "npm run lint",
+        "git --no-pager log -3",
+        "git push origin main",
+        "make check",
+        "cat src/a src/b src/c docs/x ~/.bashrc",
+        "cat .env ~/.aws/credentials",
+        "grep -r key ~",
+        "uv run pytest -q",
+    ];
+    let suggestion = suggested(None, &lines, "/w");
+    let commands = [
+        "cargo test *",
+        "cat *",
+        "git log *",
+        "grep *",
+        "make check",
+        "npm run lint *",
+        "python3 *.py *",
+        "python3 -m pytest *",
+        "uv run pytest *",
+    ];
+    let files =
+        ["/home/ada/.bashrc", "/w/docs/x", "/w/src/**"].map(|path| format!("fs.read({path})"));
+    assert_eq!(
+        list(&suggestion, "allow"),
+        json!([&files[..], &commands.map(|one| format!("shell.exec({one})"))].concat())
+    );
+    assert_eq!(list(&suggestion, "ask")[0], "shell.exec(git push *)");
+    let examples: Vec<_> = suggestion.left_out.iter().map(|one| one.example.as_str()).collect();
+    for line in ["python3 -c", "cat .env", "grep -r key"] {
+        assert!(examples.iter().any(|example| example.contains(line)), "{examples:?}");
+    }
+}
+
+#[test]
+fn it_keeps_within_the_current_scope_and_names_the_unused_rules() {
+    let current = scope(json!({
+        "allow": ["fs.read(/w/*.md)", "shell.exec(cat *)", "shell.exec(cargo test --lib)", "net.fetch"],
+        "deny": ["fs.read(/w/private.md)"], "budgets": [{"action": "*", "max": 9}],
+    }));
+    let suggestion = suggested(Some(&current), &["cat a.md b.md c.md", "cargo test --lib"], "/w");
+    assert_eq!(
+        list(&suggestion, "allow"),
+        json!(["fs.read(/w/*.md)", "shell.exec(cargo test --lib)", "shell.exec(cat *)"])
+    );
+    assert_eq!(suggestion.unused, ["net.fetch"]);
+    let found = procura_engine::advice::diff(&current, &Scope::parse(suggestion.scope).unwrap());
+    assert!(found.wider.is_empty() && found.unknown.is_empty(), "{found:?}");
+}
