@@ -15,7 +15,7 @@ pub const MAX_WAIT: u64 = 60;
 #[cfg_attr(not(feature = "service"), non_exhaustive)]
 pub struct OpenApproval {
     pub id: Uuid,
-    /// A page for the human, which says how to answer.
+    /// The console's page on which a human answers it.
     pub url: String,
     pub expires_at: DateTime<Utc>,
     /// `pending`, or `approved` if it only remains to present it.

@@ -5,6 +5,7 @@ mod authorize;
 mod entries;
 mod erasures;
 mod explanations;
+mod gist;
 mod outcomes;
 mod page;
 mod passports;

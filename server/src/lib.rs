@@ -29,12 +29,12 @@ mod witnesses;
 pub use clock::Clock;
 pub use data_dir::{ADMIN_KEY_FILE, LOG_KEY_FILE};
 pub use ledger::Location;
-pub use startup::{Config, Server};
+pub use startup::{Config, Server, SignInLinks};
 pub use tls::TlsFiles;
 pub use webhook::Webhook;
 pub use witnesses::Witness;
 
-/// The page that tells a human how to answer.
+/// The console's page for it.
 fn approval_url(public_url: &str, id: uuid::Uuid) -> String {
     format!("{public_url}/approvals/{id}")
 }

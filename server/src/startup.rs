@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -76,6 +76,16 @@ pub struct Server {
     app: Arc<App>,
     tasks: Vec<JoinHandle<()>>,
     stop: watch::Sender<bool>,
+}
+
+/// Makes one-time links to the console, for as long as its service runs.
+pub struct SignInLinks(Weak<App>);
+
+impl SignInLinks {
+    pub async fn of(&self, principal: &str) -> Result<String> {
+        let app = self.0.upgrade().context("the service has stopped")?;
+        http::sign_in_link(&app, principal).await
+    }
 }
 
 impl Server {
@@ -152,6 +162,10 @@ impl Server {
     /// Where it listens.
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    pub fn sign_in_links(&self) -> SignInLinks {
+        SignInLinks(Arc::downgrade(&self.app))
     }
 
     /// Serves until `stop`, then lets running requests finish and publishes a last checkpoint.

@@ -59,6 +59,14 @@ impl Cosigner {
         Self { witness, latest: watch::Sender::new(None), hurry: Notify::new() }
     }
 
+    /// Its name, and the size of the last checkpoint that it cosigned.
+    pub fn progress(&self) -> (String, Option<u64>) {
+        (
+            self.witness.key.name().to_owned(),
+            self.latest.borrow().as_ref().map(|latest| latest.checkpoint.size),
+        )
+    }
+
     /// Its signature line, if it has cosigned exactly this checkpoint.
     pub fn line_for(&self, checkpoint: Checkpoint) -> Option<String> {
         let latest = self.latest.borrow();

@@ -112,6 +112,7 @@ impl Serve {
         let location = self.database.location(connection)?;
         let (admin_key, log_key) =
             (location.data_dir.join(ADMIN_KEY_FILE), location.data_dir.join(LOG_KEY_FILE));
+        let was_set_up = log_key.exists();
         let server = unless_stopped(Server::start(Config {
             listen: self.listen,
             tls: self
@@ -132,9 +133,16 @@ impl Serve {
         .await?;
         let url = server.url();
         let has_admin_key = admin_key.exists();
+        let link = if was_set_up { None } else { server.sign_in_links().of("admin").await.ok() };
         let (admin_key, log_key) = (admin_key.display().to_string(), log_key.display().to_string());
         let lines = [
             format!("Procura is listening on {url}"),
+            match &link {
+                Some(link) => {
+                    format!("  console          {link}  (signs you in once, within an hour)")
+                }
+                None => format!("  console          {url}/"),
+            },
             format!("  API reference    {url}/docs"),
             format!(
                 "  admin's API key  {}",
@@ -144,7 +152,7 @@ impl Serve {
         ];
         // A closed standard output is no reason to stop serving.
         drop(output.result(
-            &serde_json::json!({"url": url, "admin_key_file": admin_key, "log_key_file": log_key}),
+            &serde_json::json!({"url": url, "admin_key_file": admin_key, "log_key_file": log_key, "sign_in_link": link}),
             lines,
         ));
         server.serve(stop).await

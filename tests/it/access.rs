@@ -100,7 +100,6 @@ fn table() -> Vec<(&'static str, &'static str, Value, &'static str, u16)> {
             "passport",
             200,
         ),
-        ("GET /approvals/{id}", "/approvals/OTHER_APPROVAL", none.clone(), ANYONE, 200),
         ("GET /v1/approvals", "/v1/approvals", none.clone(), SIGNED_IN, 200),
         ("GET /v1/approvals/{id}", "/v1/approvals/OWN_APPROVAL", none.clone(), SIGNED_IN, 200),
         ("GET /v1/approvals/{id}", "/v1/approvals/OTHER_APPROVAL", none.clone(), READERS, 200),

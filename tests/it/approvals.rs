@@ -125,7 +125,7 @@ async fn watch_shows_each_request_whole_and_takes_the_answer() {
         ids.push(service.ask(&passport, request).await);
     }
     let page = service.get(&format!("/approvals/{}", ids[0]), "").await.text;
-    assert!(page.contains(&format!("approval approve {}", ids[0])));
+    assert!(page.contains(&format!("approval show {}", ids[0])));
 
     let mut watch = service.command();
     let waiter = service

@@ -17,6 +17,7 @@ mod bad_input;
 mod budgets;
 mod check_then_use;
 mod cli;
+mod console;
 mod durability;
 mod erasure;
 mod exports;

@@ -19,12 +19,17 @@ fn pytest(path: &str) {
 
 #[test]
 fn real_agents_obey_the_hook() {
-    pytest("tests/agents/test_harnesses.py");
+    pytest("tests/peers/test_harnesses.py");
 }
 
 #[test]
 fn real_mcp_peers_work_through_the_proxy() {
-    pytest("tests/agents/test_mcp.py");
+    pytest("tests/peers/test_mcp.py");
+}
+
+#[test]
+fn the_console_works_in_a_real_browser() {
+    pytest("tests/peers/test_console.py");
 }
 
 #[test]

@@ -7,15 +7,13 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::probe::{Example, Probe, built_in, name_of, subject_of};
+use super::probe::{Effort, Example, Probe, built_in, name_of, subject_of};
 use crate::action::BuiltIn;
 use crate::json::Json;
-use crate::meter::Meter;
 use crate::pattern::{FILLER, Reading, line_of};
 use crate::scope::{Budget, Rule, Rules};
 use crate::{Action, Link, LinkName, Request, Scope, Verdict};
 
-const STEPS: u64 = 400_000_000;
 const MOST_MENTIONS: usize = 400;
 
 #[derive(Debug, Serialize)]
@@ -45,10 +43,10 @@ pub struct Change {
     is_sure: bool,
 }
 
-pub fn diff(old: &Scope, new: &Scope) -> Diff {
+pub fn diff(old: &Scope, new: &Scope, effort: Effort) -> Diff {
     let sure = |changes: Vec<Change>| changes.into_iter().partition(|change| change.is_sure);
-    let (wider, unknown) = sure(Comparison::new(old, new, false).gains());
-    let (narrower, maybe_narrower) = sure(Comparison::new(new, old, true).gains());
+    let (wider, unknown) = sure(Comparison::new(old, new, false, effort).gains());
+    let (narrower, maybe_narrower) = sure(Comparison::new(new, old, true, effort).gains());
     Diff { wider, narrower, unknown, maybe_narrower }
 }
 
@@ -70,8 +68,8 @@ enum Side {
 }
 
 impl<'a> Comparison<'a> {
-    fn new(from: &'a Scope, to: &'a Scope, is_reversed: bool) -> Self {
-        let probe = Probe::of(&[to, from], Meter::with(STEPS));
+    fn new(from: &'a Scope, to: &'a Scope, is_reversed: bool, effort: Effort) -> Self {
+        let probe = Probe::of(&[to, from], effort.meter());
         Self { from, to, is_reversed, alarming: probe.alarming(), probe }
     }
 

@@ -8,7 +8,7 @@ mod simulate;
 mod suggest;
 
 pub use self::diff::{Change, Diff, diff};
-pub use self::lint::{Effort, Finding, Flaw, Lint, lint};
-pub use self::probe::Example;
+pub use self::lint::{Finding, Flaw, Lint, lint};
+pub use self::probe::{Effort, Example};
 pub use self::simulate::{Instance, Past, Shift, Simulation};
 pub use self::suggest::{LeftOut, Suggester, Suggestion};

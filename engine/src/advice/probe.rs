@@ -41,6 +41,23 @@ const PARTS: [&str; 13] = [
     "logs",
 ];
 
+/// How long to search.
+#[derive(Clone, Copy, Debug)]
+pub enum Effort {
+    /// For a service that has others to answer.
+    Brief,
+    Thorough,
+}
+
+impl Effort {
+    pub(super) fn meter(self) -> Meter {
+        Meter::with(match self {
+            Self::Brief => 10_000_000,
+            Self::Thorough => 500_000_000,
+        })
+    }
+}
+
 /// A request, and the verdict that the engine gave it. As JSON it is a case for `scope test`.
 #[derive(Clone, Debug, Serialize)]
 pub struct Example {

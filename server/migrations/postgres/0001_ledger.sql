@@ -85,6 +85,7 @@ CREATE TABLE passports (
 CREATE INDEX passports_by_human ON passports (human, idx);
 CREATE INDEX passports_by_agent ON passports (agent, idx);
 CREATE INDEX passports_by_parent ON passports (parent) WHERE parent IS NOT NULL;
+CREATE INDEX standing_roots ON passports (expires_at) WHERE parent IS NULL AND revoked_at IS NULL;
 
 CREATE TABLE budgets (
     owner      UUID NOT NULL,
@@ -153,3 +154,12 @@ CREATE TABLE manifests (
     idx      BIGINT PRIMARY KEY,
     manifest BYTEA NOT NULL
 );
+
+-- Sign-ins to the console, and one-time links to it. They end when the principal's key is replaced.
+CREATE TABLE sessions (
+    token_hash BYTEA PRIMARY KEY,
+    key_hash   BYTEA NOT NULL,
+    is_link    BOOLEAN NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+CREATE INDEX sessions_by_expiry ON sessions (expires_at);

@@ -91,6 +91,7 @@ CREATE TABLE passports (
 CREATE INDEX passports_by_human ON passports (human);
 CREATE INDEX passports_by_agent ON passports (agent);
 CREATE INDEX passports_by_parent ON passports (parent) WHERE parent IS NOT NULL;
+CREATE INDEX standing_roots ON passports (expires_at) WHERE parent IS NULL AND revoked_at IS NULL;
 
 -- What has been spent of each budget in its latest window, as an exact decimal.
 CREATE TABLE budgets (
@@ -167,3 +168,12 @@ CREATE TABLE manifests (
     idx      INTEGER PRIMARY KEY,
     manifest BLOB NOT NULL
 ) STRICT;
+
+-- Sign-ins to the console, and one-time links to it. They end when the principal's key is replaced.
+CREATE TABLE sessions (
+    token_hash BLOB PRIMARY KEY,
+    key_hash   BLOB NOT NULL,
+    is_link    INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX sessions_by_expiry ON sessions (expires_at);

@@ -99,22 +99,6 @@ pub(super) async fn reject(
     answer(&app, &caller, id.parse(ID)?, false, &body).await
 }
 
-/// How to answer an approval
-///
-/// The page behind an approval's `url`. It discloses nothing, not even that the approval exists.
-#[utoipa::path(get, path = "/approvals/{id}", tag = "Approvals", security(()), params(("id" = Uuid, Path)),
-    responses((status = 200, description = "The commands to run", body = String, content_type = "text/plain")))]
-pub(super) async fn instructions(State(app): Shared, id: Segment) -> ApiResult<String> {
-    let (id, url): (Uuid, _) = (id.parse(ID)?, app.public_url.replace('\'', "%27"));
-    Ok(format!(
-        "An agent asks for your approval. Read its request, then answer:\n\n\
-         procura --url '{url}' approval show {id}\n\
-         procura --url '{url}' approval approve {id}\n\
-         procura --url '{url}' approval reject {id} --reason 'why not'\n\n\
-         `procura approval watch` shows each new request as it comes.\n"
-    ))
-}
-
 async fn answer(
     app: &App,
     caller: &Member,

@@ -23,7 +23,8 @@ pub(super) enum Caller {
     Agent(Arc<Chain>),
 }
 
-/// An enabled principal that showed its API key.
+/// An enabled principal that showed its credential.
+#[derive(Clone)]
 pub(super) struct Member(pub Principal);
 
 impl FromRequestParts<Arc<App>> for Caller {
@@ -38,18 +39,7 @@ impl FromRequestParts<Arc<App>> for Caller {
         if !credential.starts_with(api_key::PREFIX) {
             return app.genuine_passport(credential).await.map(Self::Agent);
         }
-        match principals::find(
-            &mut app.store.read().await?,
-            By::KeyHash(&api_key::hash(credential)),
-        )
-        .await?
-        {
-            Some(principal) if principal.disabled => Err(Refusal::Disabled.into()),
-            Some(principal) => Ok(Self::Member(Member(principal))),
-            None => Err(app.unauthenticated(
-                "this service does not know the API key; it may have been replaced",
-            )),
-        }
+        app.holder_of_key(credential).await.map(Self::Member)
     }
 }
 
@@ -90,6 +80,14 @@ impl Caller {
                 .require_standing(chain, app.clock.now())?;
         }
         Ok(())
+    }
+}
+
+impl TryFrom<Principal> for Member {
+    type Error = ApiError;
+
+    fn try_from(principal: Principal) -> ApiResult<Self> {
+        if principal.disabled { Err(Refusal::Disabled.into()) } else { Ok(Self(principal)) }
     }
 }
 
@@ -141,6 +139,24 @@ impl Member {
 }
 
 impl App {
+    pub(super) async fn holder_of_key(&self, key: &str) -> ApiResult<Member> {
+        if !key.starts_with(api_key::PREFIX) {
+            return Err(self.unauthenticated(
+                "an API key starts with `procura_key_`; check that it was copied whole",
+            ));
+        }
+        let found =
+            principals::find(&mut self.store.read().await?, By::KeyHash(&api_key::hash(key)))
+                .await?;
+        found
+            .ok_or_else(|| {
+                self.unauthenticated(
+                    "this service does not know the API key; it may have been replaced",
+                )
+            })?
+            .try_into()
+    }
+
     pub(super) async fn genuine_passport(&self, token: &str) -> ApiResult<Arc<Chain>> {
         let mut keys = self.keys();
         if token.starts_with("eyJ") && keys.verifier_of(token).is_none() {
@@ -155,7 +171,7 @@ impl App {
     }
 
     /// Counted but not recorded, so that strangers cannot fill the ledger.
-    fn unauthenticated(&self, detail: &str) -> ApiError {
+    pub(super) fn unauthenticated(&self, detail: &str) -> ApiError {
         self.metrics.authentication_failures.inc();
         ApiError::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail)
     }

@@ -74,7 +74,9 @@ impl IntoResponse for ApiError {
         let status =
             StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let mut response =
-            (status, [(header::CONTENT_TYPE, PROBLEM_JSON)], Json(self.0)).into_response();
+            (status, [(header::CONTENT_TYPE, PROBLEM_JSON)], Json(&self.0)).into_response();
+        // For the console, which shows it as a page.
+        response.extensions_mut().insert(self.0);
         self.1.map(|cause| response.extensions_mut().insert(cause));
         let advice = match status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),

@@ -38,6 +38,10 @@ impl<S: Sync> FromRequestParts<S> for KeyHeader {
 }
 
 impl KeyHeader {
+    pub fn new(key: impl ToString) -> Self {
+        Self { key: Some(key.to_string()) }
+    }
+
     /// The key as it is stored, which no other caller or kind of request shares.
     pub fn of(&self, caller: &Caller, kind: &str) -> Option<IdempotencyKey> {
         self.key.as_ref().map(|key| IdempotencyKey(digest(&(caller.id(), kind, key))))

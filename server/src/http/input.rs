@@ -21,7 +21,7 @@ const MAX_NOTE_CHARS: usize = 2000;
 const MAX_MESSAGE_CHARS: usize = 600;
 
 /// A body of at most 1 MiB. Handlers parse it after they have checked the caller's role.
-pub(super) struct Body(Vec<u8>);
+pub(super) struct Body(pub Vec<u8>);
 
 impl FromRequest<Arc<App>> for Body {
     type Rejection = ApiError;

@@ -3,6 +3,7 @@
 mod approvals;
 mod authorize;
 mod caller;
+mod console;
 mod entries;
 mod erasures;
 mod error;
@@ -31,7 +32,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::{Method, StatusCode};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::from_fn_with_state;
 use chrono::TimeDelta;
 use procura_engine::state::{Above, Command, Need, Reply};
@@ -41,6 +42,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
+pub(crate) use self::console::sign_in_link;
 use self::error::{ApiError, ApiResult};
 pub(crate) use self::overload::{Capacity, Overflow};
 pub(crate) use self::rate_limit::RateLimit;
@@ -122,7 +124,6 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .routes(routes!(approvals::get_approval))
         .routes(routes!(approvals::approve))
         .routes(routes!(approvals::reject))
-        .routes(routes!(approvals::instructions))
         .routes(routes!(outcomes::report_outcome))
         .routes(routes!(issuance::issue_passport, passports::list_passports))
         .routes(routes!(passports::get_passport))
@@ -152,12 +153,14 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .split_for_parts();
     router
         .merge(openapi::routes(document))
-        .fallback(async || {
-            ApiError::new(
+        .merge(console::routes())
+        .fallback(async |headers: HeaderMap| {
+            let error = ApiError::new(
                 StatusCode::NOT_FOUND,
                 "not_found",
                 "there is no such route; /docs lists them",
-            )
+            );
+            console::for_browsers(&headers, error)
         })
         .method_not_allowed_fallback(async |method: Method| {
             let detail =

@@ -13,6 +13,9 @@ use super::{Shared, overload};
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 /// Room for a UUID, and too little for a credential.
 const MAX_ID_BYTES: usize = 48;
+const NOTHING_POLICY: &str = "default-src 'none'; frame-ancestors 'none'";
+/// Swagger UI sets styles inline.
+const REFERENCE_POLICY: &str = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'";
 
 pub(super) async fn observe(State(app): Shared, request: Request, next: Next) -> Response {
     let (start, method) = (Instant::now(), request.method().clone());
@@ -41,6 +44,8 @@ pub(super) async fn observe(State(app): Shared, request: Request, next: Next) ->
     let headers = response.headers_mut();
     headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    let policy = if route.starts_with("/docs") { REFERENCE_POLICY } else { NOTHING_POLICY };
+    headers.entry(header::CONTENT_SECURITY_POLICY).or_insert(HeaderValue::from_static(policy));
     headers.extend(HeaderValue::try_from(request_id).ok().map(|id| (REQUEST_ID, id)));
     response
 }

@@ -62,7 +62,10 @@ fn is_urgent(request: &Request) -> bool {
         Method::GET => matches!(route, "/healthz" | "/readyz" | "/metrics"),
         Method::POST => matches!(
             route,
-            "/v1/passports/{id}/revoke" | "/v1/principals/{id}/key" | "/v1/approvals/{id}/reject"
+            "/passports/{id}/revoke"
+                | "/v1/passports/{id}/revoke"
+                | "/v1/principals/{id}/key"
+                | "/v1/approvals/{id}/reject"
         ),
         Method::PUT | Method::PATCH => matches!(route, "/v1/policy" | "/v1/principals/{id}"),
         _ => false,

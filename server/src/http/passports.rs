@@ -123,7 +123,7 @@ async fn find(app: &App, id: &Segment) -> ApiResult<Arc<Chain>> {
         .ok_or_else(|| ApiError::not_found("passport"))
 }
 
-async fn budgets(app: &App, chain: &Chain) -> ApiResult<Vec<Budget>> {
+pub(super) async fn budgets(app: &App, chain: &Chain) -> ApiResult<Vec<Budget>> {
     let human = chain.holder().human;
     let above = app.state_with(vec![Need::Principal(human)]).await?.above(human)?;
     let state = app.state_with(Need::of_budgets(&above, chain)).await?;

@@ -28,6 +28,7 @@ struct Table {
     columns: Columns,
 }
 
+/// All but `sessions`, so that a restore brings back no sign-in.
 const TABLES: &[Table] = &[
     Table {
         name: "head",
@@ -244,7 +245,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let store = Store::open(&Database::Sqlite(file.path().to_owned().into())).await.unwrap();
         let sql = "SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c
-                   WHERE t.type = 'table' AND t.name != '_sqlx_migrations' ORDER BY t.rowid, c.cid";
+                   WHERE t.type = 'table' AND t.name NOT IN ('_sqlx_migrations', 'sessions') ORDER BY t.rowid, c.cid";
         let found: Vec<(String, String)> =
             Query::new(sql).all(&mut store.read().await.unwrap()).await.unwrap();
         let listed = TABLES.iter().flat_map(|table| {

@@ -1,5 +1,6 @@
 //! All the SQL, written once for SQLite and PostgreSQL. Nothing outside this module names a column.
 
+pub(crate) mod activity;
 pub(crate) mod announcements;
 pub(crate) mod approvals;
 mod blocks;
@@ -17,6 +18,7 @@ pub(crate) mod passports;
 pub(crate) mod principals;
 mod query;
 pub(crate) mod search;
+pub(crate) mod sessions;
 pub(crate) mod state;
 pub(crate) mod summary;
 pub(crate) mod tickets;

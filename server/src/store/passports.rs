@@ -102,6 +102,29 @@ pub async fn list(
     super::slice::<Row>(db, query, window).await
 }
 
+/// Root passports issued before the entry `end`, newest first. With `standing_at`, only those that
+/// have neither expired nor been revoked.
+pub async fn roots(
+    db: &mut Connection,
+    human: Option<Uuid>,
+    standing_at: Option<Time>,
+    end: u64,
+    limit: usize,
+) -> Result<Vec<(u64, Uuid)>> {
+    let mut query = Query::new("SELECT idx, id FROM passports WHERE parent IS NULL");
+    if let Some(human) = human {
+        query.push(" AND human = ").push_bind(human);
+    }
+    if let Some(now) = standing_at {
+        query.push(" AND revoked_at IS NULL AND expires_at > ").push_bind(now.timestamp_millis());
+    }
+    // `+ 0` keeps the planner from walking back through every passport that has ended.
+    let index = if standing_at.is_some() { "idx + 0" } else { "idx" };
+    query.push(format_args!(" AND {index} < ")).push_bind(signed(end));
+    query.push(format_args!(" ORDER BY {index} DESC LIMIT ")).push_bind(signed(limit as u64));
+    query.all(db).await?.into_iter().map(|(index, id)| Ok((unsigned(index)?, id))).collect()
+}
+
 pub async fn count_descendants(db: &mut Connection, id: Uuid) -> Result<u64> {
     let mut query = Query::new("SELECT count(*) - 1 FROM ");
     push_family(&mut query, id);

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use procura_client::{Approval, ApprovalQuery, ApprovalStatus, Json};
+use procura_engine::text::describe_args;
 use procura_engine::text::revealed;
 use uuid::Uuid;
 
 use super::Limit;
-use super::check::describe_args;
 use crate::connect::{Connection, PassportFlag};
 use crate::output::{self, Output};
 use crate::values;

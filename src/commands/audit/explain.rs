@@ -3,7 +3,7 @@ use std::path::Path;
 use anyhow::Result;
 use procura_client::{Artifact, Client, Explanation, Verdict};
 
-use super::query::{agent_of, gist};
+use super::query::agent_of;
 use crate::files;
 use crate::output::{self, Output};
 use crate::values;
@@ -36,7 +36,7 @@ impl Explain {
         let Explanation { item, links, outcome, .. } = &explanation;
         let mut fields = vec![
             ("entry", format!("{}, at {}", item.entry.index, output::time(item.entry.time))),
-            (item.entry.kind.as_str(), gist(item)),
+            (item.entry.kind.as_str(), item.gist()),
             (
                 "human",
                 explanation
@@ -87,7 +87,7 @@ impl Explain {
             fields.push(("answer", "[erased]".to_owned()));
         }
         if let Some(outcome) = outcome {
-            fields.push(("outcome", format!("{} (entry {})", gist(outcome), outcome.entry.index)));
+            fields.push(("outcome", format!("{} (entry {})", outcome.gist(), outcome.entry.index)));
             fields.extend(
                 ["inputs", "outputs"]
                     .into_iter()
@@ -123,7 +123,7 @@ impl Lineage {
                     "  by {} for {human} at {}: {} (entry {})",
                     agent_of(item),
                     output::time(item.entry.time),
-                    gist(item),
+                    item.gist(),
                     item.entry.index
                 ),
             ];

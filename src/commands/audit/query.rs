@@ -4,10 +4,8 @@ use anyhow::Result;
 use procura_client::{
     Client, EntryQuery, Grouping, Json, Order, RecordedEntry, StreamQuery, SummaryQuery, Tally,
 };
-use procura_engine::text::excerpt;
 
 use super::Filters;
-use crate::commands::check::describe_args;
 use crate::commands::{Limit, is_passing};
 use crate::output::{self, Output};
 use crate::values;
@@ -162,46 +160,12 @@ fn row(item: &RecordedEntry) -> Vec<String> {
         output::time(entry.time),
         entry.kind.clone(),
         agent_of(item),
-        gist(item),
+        item.gist(),
     ]
 }
 
 pub fn agent_of(item: &RecordedEntry) -> String {
     item.details.get("agent").map_or_else(|| "-".to_owned(), plain)
-}
-
-/// What an entry records, in one line.
-pub fn gist(RecordedEntry { entry, details, erased_by, .. }: &RecordedEntry) -> String {
-    let detail = |name| details.get(name).map(plain).unwrap_or_default();
-    let passport = entry.passport.map(|id| id.to_string()).unwrap_or_default();
-    let follows = entry.follows.unwrap_or_default();
-    let what = match (entry.kind.as_str(), entry.decision, &entry.action) {
-        (_, Some(verdict), Some(action)) => {
-            let args = details.get("args").and_then(Json::as_object).map(describe_args);
-            let mode = entry.mode.as_ref().map(|mode| format!(" ({mode})")).unwrap_or_default();
-            format!("{verdict}{mode} {action} {}", args.unwrap_or_default())
-        }
-        _ if erased_by.is_some() => String::new(),
-        ("erasure", ..) => {
-            let what = match detail("extent").as_str() {
-                "human" => "all of a human".to_owned(),
-                "activity" => format!("activity up to entry {}", detail("last")),
-                _ => format!("entry {}", detail("first")),
-            };
-            format!("{what}: {}", detail("reason"))
-        }
-        ("approval", ..) => format!("{} entry {follows} {}", detail("answer"), detail("reason")),
-        ("outcome", ..) => format!("{} for entry {follows}", detail("status")),
-        ("issuance", ..) => format!("{passport} {}", detail("purpose")),
-        ("revocation", ..) => format!("{passport} {}", detail("reason")),
-        ("principal", ..) => format!("{} {}", detail("name"), detail("change")),
-        ("policy", ..) => detail("scope"),
-        ("export", ..) if detail("filter") == "{}" => "everything".to_owned(),
-        ("export", ..) => format!("filter {}", detail("filter")),
-        _ => detail("log_key"),
-    };
-    let erased = erased_by.map(|index| format!("[erased by entry {index}]")).unwrap_or_default();
-    excerpt((what + &erased).trim_end())
 }
 
 fn plain(value: &Json) -> String {

@@ -8,7 +8,7 @@ use procura_client::{
 };
 use procura_engine::text::revealed;
 
-use super::query::{agent_of, gist};
+use super::query::agent_of;
 use crate::files::Destination;
 use crate::output::{self, Output};
 use crate::values;
@@ -165,7 +165,7 @@ impl Report {
                 output::time(item.entry.time),
                 item.entry.kind.clone(),
                 agent_of(item),
-                gist(item),
+                item.gist(),
             ]
             .map(|cell| revealed(&cell))
         };

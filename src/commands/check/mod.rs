@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use procura_client::{ApprovalStatus, AuthorizeRequest, Client, Decision, Json, Verdict};
 use procura_engine::Action;
-use procura_engine::text::excerpt;
+use procura_engine::text::describe_args;
 use uuid::Uuid;
 
 pub use self::surroundings::Surroundings;
@@ -152,16 +152,6 @@ pub fn describe(request: &AuthorizeRequest, decision: &Decision) -> Vec<String> 
     });
     let permit = decision.permit.iter().map(|permit| format!("       permit: {permit}"));
     [head].into_iter().chain(reasons).chain(approval).chain(permit).collect()
-}
-
-pub fn describe_args(args: &procura_engine::json::Object) -> String {
-    let words = args.iter().map(|(key, value)| match value.as_str() {
-        Some(text) if !text.contains(' ') && text.parse::<Json>().is_err() => {
-            format!("{key}={text}")
-        }
-        _ => format!("{key}={value}"),
-    });
-    excerpt(&words.collect::<Vec<_>>().join(" "))
 }
 
 /// All are read before any is sent, so that a mistake in the file records nothing.

@@ -68,24 +68,6 @@ pub fn workspace_of(given: Option<PathBuf>) -> Result<String> {
     path.into_os_string().into_string().ok().context("the workspace's path is not UTF-8")
 }
 
-/// A scope with one rule on each line, which reads and compares well.
 fn file_text(scope: &Json) -> String {
-    let mut members: Vec<_> = scope.as_object().into_iter().flatten().collect();
-    members.sort_by_key(|(key, _)| {
-        ["otherwise", "allow", "ask", "deny", "budgets", "pins"]
-            .iter()
-            .take_while(|one| *one != key)
-            .count()
-    });
-    let member = |(key, value): (&String, &Json)| match value.as_array() {
-        Some(items) if !items.is_empty() => {
-            let lines: Vec<String> = items.iter().map(|item| format!("    {item}")).collect();
-            format!("  \"{key}\": [\n{}\n  ]", lines.join(",\n"))
-        }
-        _ => format!("  \"{key}\": {value}"),
-    };
-    json_text(&format!(
-        "{{\n{}\n}}\n",
-        members.into_iter().map(member).collect::<Vec<_>>().join(",\n")
-    ))
+    json_text(&procura_engine::text::laid_out(scope))
 }

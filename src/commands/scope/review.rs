@@ -94,7 +94,7 @@ impl Lint {
 impl Diff {
     pub fn run(self, output: Output) -> Result<Exit> {
         let (old, new) = (ScopeFile::read(&self.old)?, ScopeFile::read(&self.new)?);
-        let diff = advice::diff(&old.scope, &new.scope);
+        let diff = advice::diff(&old.scope, &new.scope, Effort::Thorough);
         let mut lines = Vec::new();
         for (title, changes) in [
             ("Wider:", &diff.wider),

@@ -1,4 +1,4 @@
-use procura_engine::advice::{Diff, diff};
+use procura_engine::advice::{Diff, Effort, diff};
 use procura_engine::{Preset, Request, Scope, Verdict};
 use rand::prelude::*;
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ fn preset(preset: Preset) -> Value {
 }
 
 fn compared(old: &Scope, new: &Scope) -> Diff {
-    let found = diff(old, new);
+    let found = diff(old, new, Effort::Thorough);
     for (changes, is_wider) in [(&found.wider, true), (&found.narrower, false)] {
         for (example, was) in
             changes.iter().filter_map(|change| change.example.as_ref().zip(change.was))

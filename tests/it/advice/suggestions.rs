@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use procura_engine::advice::{Suggester, Suggestion};
+use procura_engine::advice::{Effort, Suggester, Suggestion, diff};
 use procura_engine::{Scope, Verdict};
 use rand::prelude::*;
 use serde_json::{Value, json};
@@ -121,6 +121,6 @@ fn it_keeps_within_the_current_scope_and_names_the_unused_rules() {
         json!(["fs.read(/w/*.md)", "shell.exec(cargo test --lib)", "shell.exec(cat *)"])
     );
     assert_eq!(suggestion.unused, ["net.fetch"]);
-    let found = procura_engine::advice::diff(&current, &Scope::parse(suggestion.scope).unwrap());
+    let found = diff(&current, &Scope::parse(suggestion.scope).unwrap(), Effort::Thorough);
     assert!(found.wider.is_empty() && found.unknown.is_empty(), "{found:?}");
 }

@@ -5,9 +5,8 @@ mod rules;
 
 use serde::{Serialize, Serializer};
 
-use super::probe::{Example, Probe, name_of};
+use super::probe::{Effort, Example, Probe, name_of};
 use crate::json::Json;
-use crate::meter::Meter;
 use crate::pattern::Reading;
 use crate::scope::Rule;
 use crate::{Link, LinkName, Request, Scope, Verdict};
@@ -76,22 +75,10 @@ pub struct Lint {
     pub is_complete: bool,
 }
 
-/// How long to search.
-#[derive(Clone, Copy, Debug)]
-pub enum Effort {
-    /// For a service that has others to answer.
-    Brief,
-    Thorough,
-}
-
 /// What the links `above` stop is not reported as allowed.
 pub fn lint(scope: &Scope, above: &[Link], effort: Effort) -> Lint {
-    let steps = match effort {
-        Effort::Brief => 10_000_000,
-        Effort::Thorough => 1_000_000_000,
-    };
     let links = [above, &[Link { name: LinkName::Trial, scope }]].concat();
-    let probe = Probe::of(&[scope], Meter::with(steps));
+    let probe = Probe::of(&[scope], effort.meter());
     let mut linter = Linter { scope, links, probe: &probe, findings: Vec::new() };
     linter.misspelt_actions();
     linter.open_allows();

@@ -1,4 +1,8 @@
+mod workday;
+
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use procura_client::{
@@ -9,36 +13,81 @@ use procura_server::{ADMIN_KEY_FILE, Config, LOG_KEY_FILE, Location, Server};
 use serde_json::json;
 use tokio::sync::oneshot;
 
+use self::workday::Past;
 use super::audit::verify;
 use super::{approval, check};
 use crate::files;
 use crate::output::Output;
+use crate::signal::stop_signal;
 
 /// Play a short story against a temporary service
 ///
 /// Every step is a real request. Nothing is kept, and no file of yours is read.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  procura demo")]
-pub struct Demo {}
+#[command(after_help = "Examples:\n  procura demo\n  procura demo --serve")]
+pub struct Demo {
+    /// Then add a made-up day of work, and keep the console up until Ctrl-C
+    #[arg(long)]
+    serve: bool,
+}
 
 impl Demo {
     pub async fn run(self, output: Output) -> Result<()> {
         let dir = tempfile::tempdir().context("cannot make a temporary directory; check TMPDIR")?;
         let data_dir = dir.path().join("service");
-        let server = Server::start(Config::local(Location {
-            data_dir: data_dir.clone(),
-            database_url: None,
-        }))
+        let past = Past::new(self.serve);
+        let location = Location { data_dir: data_dir.clone(), database_url: None };
+        let server = Server::start(Config {
+            clock: past.clock(),
+            approval_ttl: Duration::from_hours(2),
+            ..Config::local(location)
+        })
         .await?;
         let admin = Client::new(server.url(), &files::read_text(&data_dir.join(ADMIN_KEY_FILE))?)?;
+        let (url, links, interrupt) =
+            (server.url().to_owned(), server.sign_in_links(), stop_signal()?);
         let (stop, stopped) = oneshot::channel::<()>();
         let serving = tokio::spawn(server.serve(async { drop(stopped.await) }));
 
         let story = Story { output };
-        let export = story.play(admin, dir.path()).await;
+        let playing = async {
+            let export = story.play(&admin, dir.path()).await?;
+            story.audit(&export, &data_dir.join(LOG_KEY_FILE), &dir.path().join("audit.jsonl"))?;
+            if !self.serve {
+                output.note("The tampering was caught. Explore the console with `procura demo --serve`, or start a ledger of your own with `procura serve`.");
+                return Ok(());
+            }
+            workday::play(&admin, &past).await?;
+            let (mut lines, mut by_name) = (
+                vec!["The console is up until Ctrl-C. Each link signs you in once:".to_owned()],
+                BTreeMap::new(),
+            );
+            for (name, role) in [
+                ("admin", "sees everything"),
+                ("linus", "has agents waiting"),
+                ("grace", "is an auditor"),
+            ] {
+                let link = links.of(name).await?;
+                lines.push(format!("  {name} {role}: {link}"));
+                by_name.insert(name, link);
+            }
+            lines.push(format!(
+                "For the command line: export PROCURA_URL={url} PROCURA_DATA_DIR={}",
+                data_dir.display()
+            ));
+            output.result(
+                &json!({"url": url, "data_dir": data_dir, "sign_in_links": by_name}),
+                lines,
+            )?;
+            std::future::pending().await
+        };
+        let played = tokio::select! {
+            played = playing => played,
+            () = interrupt => Ok(()),
+        };
         drop(stop);
         serving.await??;
-        story.audit(&export?, &data_dir.join(LOG_KEY_FILE), &dir.path().join("audit.jsonl"))
+        played
     }
 }
 
@@ -48,11 +97,11 @@ struct Story {
 
 impl Story {
     /// Returns the export that the auditor took.
-    async fn play(&self, admin: Client, scratch: &Path) -> Result<String> {
+    async fn play(&self, admin: &Client, scratch: &Path) -> Result<String> {
         let policy = json!({"allow": ["*"], "deny": ["fs.read(**/.env)"]});
         admin.set_policy(Some(policy.clone().into())).await?;
-        let ada = hire(&admin, "ada", &[]).await?;
-        let auditor = hire(&admin, "grace", &[Role::Auditor]).await?;
+        let ada = hire(admin, "ada", &[]).await?;
+        let auditor = hire(admin, "grace", &[Role::Auditor]).await?;
         self.scene(
             "An admin sets a policy above every agent: nobody reads a .env file.",
             [policy.to_string()],
@@ -177,7 +226,7 @@ impl Story {
         };
         let honest = verify(export)?;
         self.scene(
-            "An auditor takes an export, and with the service stopped verifies it and replays each decision.",
+            "An auditor takes an export, and with only the public key verifies it and replays each decision.",
             verify::describe(&honest),
         )?;
         honest?;
@@ -188,8 +237,7 @@ impl Story {
             verify::describe(&tampered),
         )?;
         ensure!(tampered.is_err(), "the tampered export was accepted");
-        self.output
-            .note("The tampering was caught. Run `procura serve` to start a ledger of your own.");
+
         Ok(())
     }
 

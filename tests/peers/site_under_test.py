@@ -1,5 +1,6 @@
 """A service, a home directory and a project, all of their own."""
 
+import importlib
 import json
 import os
 import shutil
@@ -16,7 +17,19 @@ def lacks(what):
 
 
 def program(name):
-    return shutil.which(name) or lacks(f"{name} on the PATH; see tests/agents/package.json")
+    return shutil.which(name) or lacks(f"{name} on the PATH; see tests/peers/package.json")
+
+
+def module(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        lacks(f"Python's {name}; see .ci/requirements.txt")
+
+
+def node_modules():
+    """Where the packages of tests/peers/package.json are installed."""
+    return Path(program("mcp-server-everything")).parents[1]
 
 
 def put(path, content):
@@ -25,20 +38,38 @@ def put(path, content):
 
 
 class Site:
-    def __init__(self, root):
+    def __init__(self, root, *command):
         self.home, self.project = root / "home", root / "shop"
         self.home.mkdir()
         self.project.mkdir()
         node = Path(shutil.which("node") or "/usr/bin/node").parent
         self.env = {"HOME": str(self.home), "PATH": f"{node}:/usr/bin:/bin"}
         self.started = []
-        self.url = self.start("serve", "--listen", "127.0.0.1:0")
+        self.url = self.start(*(command or ["serve", "--listen", "127.0.0.1:0"]))
 
     def start(self, *args):
         """Runs a command that listens, and gives its address."""
         command = [BINARY, "--json", *args]
         self.started.append(subprocess.Popen(command, env=self.env, stdout=subprocess.PIPE))
-        return json.loads(self.started[-1].stdout.readline())["url"]
+        self.greeting = next(one for one in map(json.loads, self.started[-1].stdout) if "url" in one)
+        return self.greeting["url"]
+
+    @property
+    def admin_key(self):
+        return Path(self.greeting["admin_key_file"]).read_text().strip()
+
+    def api(self, route, credential, body=None):
+        method, path = route.split()
+        answer = module("httpx").request(
+            method,
+            self.url + path,
+            json=body,
+            headers={"Authorization": f"Bearer {credential}"},
+            trust_env=False,
+            timeout=60,
+        )
+        assert answer.is_success, answer.text
+        return answer.json()
 
     def run(self, *args):
         command = [BINARY, "--url", self.url, *map(str, args)]

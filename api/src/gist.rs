@@ -1,0 +1,49 @@
+use procura_engine::json::Json;
+use procura_engine::text::{describe_args, excerpt};
+
+use crate::RecordedEntry;
+
+impl RecordedEntry {
+    /// What it records, in one line.
+    #[doc(hidden)]
+    pub fn gist(&self) -> String {
+        let Self { entry, details, erased_by, .. } = self;
+        let detail = |name| details.get(name).map(plain).unwrap_or_default();
+        let passport = entry.passport.map(|id| id.to_string()).unwrap_or_default();
+        let follows = entry.follows.unwrap_or_default();
+        let what = match (entry.kind.as_str(), entry.decision, &entry.action) {
+            (_, Some(verdict), Some(action)) => {
+                let args = details.get("args").and_then(Json::as_object).map(describe_args);
+                let mode = entry.mode.as_ref().map(|mode| format!(" ({mode})")).unwrap_or_default();
+                format!("{verdict}{mode} {action} {}", args.unwrap_or_default())
+            }
+            _ if erased_by.is_some() => String::new(),
+            ("erasure", ..) => {
+                let what = match detail("extent").as_str() {
+                    "human" => "all of a human".to_owned(),
+                    "activity" => format!("activity up to entry {}", detail("last")),
+                    _ => format!("entry {}", detail("first")),
+                };
+                format!("{what}: {}", detail("reason"))
+            }
+            ("approval", ..) => {
+                format!("{} entry {follows} {}", detail("answer"), detail("reason"))
+            }
+            ("outcome", ..) => format!("{} for entry {follows}", detail("status")),
+            ("issuance", ..) => format!("{passport} {}", detail("purpose")),
+            ("revocation", ..) => format!("{passport} {}", detail("reason")),
+            ("principal", ..) => format!("{} {}", detail("name"), detail("change")),
+            ("policy", ..) => detail("scope"),
+            ("export", ..) if detail("filter") == "{}" => "everything".to_owned(),
+            ("export", ..) => format!("filter {}", detail("filter")),
+            _ => detail("log_key"),
+        };
+        let erased =
+            erased_by.map(|index| format!("[erased by entry {index}]")).unwrap_or_default();
+        excerpt((what + &erased).trim_end())
+    }
+}
+
+fn plain(value: &Json) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

@@ -1,0 +1,56 @@
+// Every page works without this. It keeps the inbox live, and adds a few conveniences.
+"use strict";
+
+const POLL_MS = 2000;
+const badge = document.getElementById("waiting");
+const inbox = document.getElementById("inbox");
+const title = document.title;
+
+async function poll() {
+  try {
+    const ids = await (await fetch("/approvals/pending", { redirect: "error" })).json();
+    badge.textContent = ids.length < 100 ? ids.length : "99+";
+    badge.hidden = ids.length === 0;
+    document.title = ids.length ? `(${badge.textContent}) ${title}` : title;
+    if (inbox && !location.search) await refreshInbox(ids.map((id) => `a-${id}`));
+  } catch {
+    badge.hidden = false;
+    badge.textContent = "offline";
+  }
+  setTimeout(poll, document.hidden ? POLL_MS * 5 : POLL_MS);
+}
+
+// Cards are only added at the end, and never removed, so no button moves under a finger.
+async function refreshInbox(pending) {
+  for (const card of inbox.querySelectorAll(".approval:not(.closed)")) {
+    if (pending.includes(card.id)) continue;
+    card.classList.add("closed");
+    Object.assign(card.querySelector(".badge"), { className: "badge", textContent: "closed" });
+    for (const control of card.querySelectorAll("button, input")) control.disabled = true;
+  }
+  const isFull = inbox.querySelectorAll(".approval:not(.closed)").length >= 25;
+  if (isFull || pending.every((id) => document.getElementById(id))) return;
+  const page = new DOMParser().parseFromString(await (await fetch("/approvals")).text(), "text/html");
+  for (const card of page.querySelectorAll(".approval")) {
+    if (document.getElementById(card.id)) continue;
+    document.getElementById("no-approvals")?.remove();
+    inbox.append(card);
+  }
+}
+
+if (badge) poll();
+
+for (const button of navigator.clipboard ? document.querySelectorAll("[data-copy]") : []) {
+  button.hidden = false;
+  button.addEventListener("click", async () => {
+    await navigator.clipboard.writeText(document.getElementById(button.dataset.copy).textContent);
+    button.textContent = "Copied";
+  });
+}
+
+// Keeps empty filters out of the URL.
+document.querySelector("[data-tidy]")?.addEventListener("formdata", ({ formData }) => {
+  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+});
+
+if (matchMedia("(max-width: 52rem)").matches) document.getElementById("filters")?.removeAttribute("open");

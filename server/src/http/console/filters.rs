@@ -1,0 +1,95 @@
+//! How values are written into pages.
+
+use std::fmt::{Display, Write};
+
+use askama::filters::{Html, Safe, escape};
+use askama::{Result, Values, filter_fn};
+use procura_engine::json::Json;
+use procura_engine::text::{is_hidden, is_shaping, laid_out};
+use procura_engine::time::Time;
+
+/// Users' text: escaped, kept from changing the direction of what is around it, and with each
+/// character that could hide written out.
+#[filter_fn]
+pub fn text(value: impl Display, _: &dyn Values) -> Result<Safe<String>> {
+    let mut html = String::from("<bdi dir=\"ltr\">");
+    for c in escape(value.to_string(), Html)?.to_string().chars() {
+        let is_odd_space = c.is_whitespace() && c != ' ';
+        match c {
+            '\n' | '\t' => html.push(c),
+            _ if is_hidden(c) || is_shaping(c) || is_odd_space => {
+                write!(html, "<mark>U+{:04X}</mark>", u32::from(c))?
+            }
+            _ => html.push(c),
+        }
+    }
+    Ok(Safe(html + "</bdi>"))
+}
+
+/// A message, in which backticks stand around code.
+#[filter_fn]
+pub fn sentence(value: impl Display, _: &dyn Values) -> Result<Safe<String>> {
+    let message = procura_engine::text::revealed(&value.to_string());
+    let mut chars = message.chars();
+    let message: String =
+        chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect();
+    let escaped = escape(&message, Html)?.to_string();
+    let parts = escaped.split('`').enumerate();
+    let html = parts
+        .map(|(n, part)| if n % 2 == 1 { format!("<code>{part}</code>") } else { part.to_owned() });
+    // With a backtick of its own in the code, the pairs could be wrong.
+    let html =
+        if message.matches('`').count().is_multiple_of(2) { html.collect() } else { escaped };
+    Ok(Safe(if html.ends_with(['.', '?']) { html } else { html + "." }))
+}
+
+#[filter_fn]
+pub fn time(value: &Time, _: &dyn Values) -> Result<Safe<String>> {
+    let exact = procura_engine::time::format(*value);
+    let shown = exact.get(..19).unwrap_or_default().replace('T', " ");
+    Ok(Safe(format!("<time datetime=\"{exact}\">{shown}</time>")))
+}
+
+/// Such as "in 12 minutes" or "3 days ago".
+#[filter_fn]
+pub fn relative(value: &Time, _: &dyn Values, now: &Time) -> Result<Safe<String>> {
+    let seconds = value.signed_duration_since(*now).num_seconds();
+    let units = [(172_800, 86_400, "day"), (5400, 3600, "hour"), (60, 60, "minute")];
+    let words = match units.into_iter().find(|(least, ..)| seconds.abs() >= *least) {
+        None if seconds > 0 => "within a minute".to_owned(),
+        None => "just now".to_owned(),
+        Some((_, length, unit)) => {
+            let count = (seconds.abs() + length / 2) / length;
+            let span = format!("{count} {unit}{}", if count == 1 { "" } else { "s" });
+            if seconds > 0 { format!("in {span}") } else { format!("{span} ago") }
+        }
+    };
+    let exact = procura_engine::time::format(*value);
+    Ok(Safe(format!("<time datetime=\"{exact}\" title=\"{exact}\">{words}</time>")))
+}
+
+/// With commas between thousands.
+#[filter_fn]
+pub fn number(value: impl Display, _: &dyn Values) -> Result<String> {
+    let digits = value.to_string();
+    let marked = digits.chars().enumerate().flat_map(|(at, digit)| {
+        (at > 0 && (digits.len() - at).is_multiple_of(3)).then_some(',').into_iter().chain([digit])
+    });
+    Ok(marked.collect())
+}
+
+/// A string as it is, unless that would read as another kind of value.
+#[filter_fn]
+pub fn plain(value: &Json, _: &dyn Values) -> Result<String> {
+    Ok(match value.as_str() {
+        Some(text) if text.trim() == text && !text.is_empty() && text.parse::<Json>().is_err() => {
+            text.to_owned()
+        }
+        _ => value.to_string(),
+    })
+}
+
+#[filter_fn]
+pub fn scope(value: &Json, _: &dyn Values) -> Result<String> {
+    Ok(laid_out(value))
+}

@@ -1,0 +1,139 @@
+//! The console's sessions, on each database. `tests/peers/test_console.py` has it in a browser.
+
+use reqwest::{Client, Response, redirect};
+use serde_json::json;
+
+use crate::support::Service;
+
+struct Visitor {
+    http: Client,
+    url: String,
+    cookie: String,
+}
+
+impl Visitor {
+    async fn sign_in(service: &Service, key: &str, next: &str) -> (Self, Response) {
+        let http =
+            Client::builder().no_proxy().tls_certs_only([]).redirect(redirect::Policy::none());
+        let mut visitor =
+            Self { http: http.build().unwrap(), url: service.url.clone(), cookie: String::new() };
+        let answer = visitor.post("/sign-in", format!("key={key}&next={next}")).await;
+        answer.headers()["set-cookie"]
+            .to_str()
+            .unwrap()
+            .split(';')
+            .next()
+            .unwrap()
+            .clone_into(&mut visitor.cookie);
+        (visitor, answer)
+    }
+
+    async fn get(&self, path: &str) -> Response {
+        self.http
+            .get(format!("{}{path}", self.url))
+            .header("cookie", &self.cookie)
+            .send()
+            .await
+            .unwrap()
+    }
+
+    async fn post(&self, path: &str, form: String) -> Response {
+        self.http
+            .post(format!("{}{path}", self.url))
+            .header("cookie", &self.cookie)
+            .body(form)
+            .send()
+            .await
+            .unwrap()
+    }
+
+    async fn csrf(&self) -> String {
+        let page = self.get("/").await.text().await.unwrap();
+        page.split_once(r#"name="csrf" value=""#).unwrap().1[..64].to_owned()
+    }
+}
+
+#[tokio::test]
+async fn no_page_changes_anything_or_can_be_framed() {
+    let service = Service::start();
+    let passport = service.issue(&service.admin, "a", json!({"ask": ["*"]})).await;
+    let approval = service.ask(&passport, json!({"action": "deploy"})).await;
+    let (admin, answer) = Visitor::sign_in(&service, &service.admin, "//elsewhere.test").await;
+    assert_eq!(answer.headers()["location"], "/");
+    assert!(answer.headers()["set-cookie"].to_str().unwrap().contains("HttpOnly; SameSite=Lax"));
+    let (before, csrf) = (service.entries().await, admin.csrf().await);
+    let (approval, revoke) =
+        (format!("/approvals/{approval}"), format!("/passports/{}/revoke", passport.id));
+    let pages = [
+        "/",
+        "/approvals",
+        &approval,
+        "/passports",
+        &revoke,
+        "/ledger",
+        "/ledger/2",
+        "/people",
+        "/policy",
+    ];
+    for path in pages.into_iter().chain([
+        "/sign-out",
+        "/ledger/export",
+        "/healthz",
+        "/docs/",
+        "/v1/entries",
+        "/none",
+    ]) {
+        let answer = admin.get(&format!("{path}?csrf={csrf}&answer=approve&do=remove")).await;
+        assert!(answer.status() == 200 || !pages.contains(&path), "{path}");
+        assert!(
+            answer.headers()["content-security-policy"]
+                .to_str()
+                .unwrap()
+                .contains("frame-ancestors 'none'"),
+            "{path}"
+        );
+    }
+    assert_eq!(admin.get("/v1/entries").await.status(), 401, "the API takes no cookie");
+    assert_eq!(admin.post(&revoke, "csrf=guess".to_owned()).await.status(), 403);
+    assert_eq!(service.entries().await, before);
+}
+
+#[tokio::test]
+async fn a_form_meets_the_apis_own_permissions() {
+    let service = Service::start();
+    let passport = service.issue(&service.admin, "a", json!({"ask": ["*"]})).await;
+    let approval = service.ask(&passport, json!({"action": "deploy"})).await;
+    for roles in [&[][..], &["auditor"]] {
+        let person = service.principal(&format!("p{}", roles.len()), roles).await;
+        let (visitor, _) = Visitor::sign_in(&service, &person.secret, "").await;
+        let (before, csrf) = (service.entries().await, visitor.csrf().await);
+        for (path, form) in [
+            (format!("/approvals/{approval}"), "answer=approve"),
+            (format!("/passports/{}/revoke", passport.id), ""),
+            (format!("/people/{}", person.id), "do=roles&role=admin"),
+            ("/people".to_owned(), "name=new"),
+            ("/policy".to_owned(), "do=save&draft={}"),
+        ] {
+            let status = visitor.post(&path, format!("csrf={csrf}&{form}")).await.status();
+            assert!(status.is_client_error(), "{path} {status}");
+        }
+        assert_eq!(service.entries().await, before);
+    }
+}
+
+#[tokio::test]
+async fn a_session_ends_with_its_key_or_on_signing_out() {
+    let service = Service::start();
+    let ada = service.principal("ada", &[]).await;
+    let (leaving, _) = Visitor::sign_in(&service, &ada.secret, "").await;
+    let (staying, _) = Visitor::sign_in(&service, &ada.secret, "").await;
+    leaving.post("/sign-out", format!("csrf={}", leaving.csrf().await)).await;
+    assert_eq!(leaving.get("/").await.status(), 303);
+    assert_eq!(staying.get("/").await.status(), 200);
+    assert!(
+        service.send(&format!("POST /v1/principals/{}/key", ada.id), &service.admin, "").await.json
+            ["api_key"]
+            .is_string()
+    );
+    assert_eq!(staying.get("/").await.status(), 303);
+}
