@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use directories::ProjectDirs;
-use procura_client::Client;
+use procura_client::{Client, HolderKey};
 use procura_server::{ADMIN_KEY_FILE, Location};
-use serde::{Deserialize, Serialize};
 
-use crate::files::{self, Destination};
+use crate::files;
+pub use crate::saved_login::SavedLogin;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:7727";
 
@@ -37,6 +37,9 @@ pub struct PassportFlag {
     /// [default: PROCURA_PASSPORT, or the file that PROCURA_PASSPORT_FILE names]
     #[arg(long, value_name = "FILE")]
     passport_file: Option<PathBuf>,
+    /// The key that the passport is bound to, if it is
+    #[arg(long, env = "PROCURA_HOLDER_KEY_FILE", hide_env_values = true, value_name = "FILE")]
+    holder_key_file: Option<PathBuf>,
 }
 
 /// For commands that open the ledger itself.
@@ -58,12 +61,6 @@ impl DatabaseFlag {
     pub fn location(self, connection: &Connection) -> Result<Location> {
         Ok(Location { data_dir: connection.data_dir()?, database_url: self.database_url })
     }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct SavedLogin {
-    pub url: String,
-    pub key: String,
 }
 
 /// Where an API key was found.
@@ -113,14 +110,15 @@ impl Connection {
             "this needs an API key, and only a passport is set; set PROCURA_KEY"
         );
         if let Some(login) = SavedLogin::load()?.filter(|login| login.url == url) {
-            return Ok((Client::new(&url, &login.key)?, KeySource::Login(login)));
+            let login = login.renewed()?;
+return Ok((Client::new(&url, &login.key)?, KeySource::Login(login)));
         }
         let path = self.data_dir()?.join(ADMIN_KEY_FILE);
         Ok((local_admin(&url, &path)?, KeySource::AdminFile(path)))
     }
 
     pub fn as_agent(&self, flag: &PassportFlag) -> Result<Client> {
-        Ok(Client::new(&self.url()?, &flag.required()?)?)
+        flag.with_key(Client::new(&self.url()?, &flag.required()?)?)
     }
 
     /// For commands open to both. Also returns the passport at hand, whichever is used.
@@ -128,7 +126,7 @@ impl Connection {
         let token = flag.token()?;
         let prefers_key = flag.passport_file.is_none() && env::var_os("PROCURA_KEY").is_some();
         match token.as_deref().filter(|_| !prefers_key) {
-            Some(own) => Ok((Client::new(&self.url()?, own)?, token)),
+            Some(own) => Ok((flag.with_key(Client::new(&self.url()?, own)?)?, token)),
             None => Ok((self.as_principal()?, token)),
         }
     }
@@ -137,6 +135,14 @@ impl Connection {
 impl PassportFlag {
     pub fn required(&self) -> Result<String> {
         self.token()?.context("this needs a passport; give --passport-file, or set PROCURA_PASSPORT or PROCURA_PASSPORT_FILE")
+    }
+
+    pub fn holder_key(&self) -> Result<Option<HolderKey>> {
+        self.holder_key_file.as_deref().map(files::read_holder_key).transpose()
+    }
+
+    pub fn with_key(&self, client: Client) -> Result<Client> {
+        Ok(self.holder_key()?.into_iter().fold(client, Client::with_holder_key))
     }
 
     pub fn is_on_standard_input(&self) -> bool {
@@ -165,29 +171,6 @@ impl PassportFlag {
             "what was given as a passport is not one; `procura passport issue` makes one"
         );
         Ok(token)
-    }
-}
-
-impl SavedLogin {
-    pub fn path() -> Result<PathBuf> {
-        Ok(config_dir()?.join("login.json"))
-    }
-
-    pub fn save(&self) -> Result<()> {
-        let path = Self::path()?;
-        if let Some(directory) = path.parent() {
-            std::fs::create_dir_all(directory)
-                .with_context(|| format!("cannot create {}", directory.display()))?;
-        }
-        Destination::open(&path)?.put_line(&serde_json::to_string(self)?)
-    }
-
-    fn load() -> Result<Option<Self>> {
-        let Some(path) = Self::path().ok().filter(|path| path.exists()) else { return Ok(None) };
-        let login = serde_json::from_str(&files::read_text(&path)?).ok();
-        login.map(Some).with_context(|| {
-            format!("{} is damaged; run `procura logout`, then log in again", path.display())
-        })
     }
 }
 

@@ -6,6 +6,7 @@ mod files;
 mod output;
 mod progress;
 mod review;
+mod saved_login;
 mod signal;
 mod values;
 

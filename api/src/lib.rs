@@ -31,7 +31,7 @@ pub use passports::{
     Revocation, RevokeRequest, Warning,
 };
 pub use policy::{Policy, PolicyUpdate};
-pub use principals::{NewPrincipal, Principal, PrincipalPatch};
+pub use principals::{IdentityProvider, NewPrincipal, Principal, PrincipalPatch};
 pub use problem::Problem;
 pub use prospects::{Prospect, ProspectQuery, Prospects};
 

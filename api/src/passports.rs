@@ -15,7 +15,7 @@ pub struct NewPassport {
     /// The name of the agent that will hold it.
     #[schema(min_length = 1, max_length = 200, example = "planner")]
     pub agent: String,
-    /// What the agent may do, in the scope language. Give this or `preset`.
+    /// What the agent may do, in the scope language. Give this, `preset` or `oap`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>, example = json!({"allow": ["fs.read(/srv/shop/**)"]}))]
     pub scope: Option<Json>,
@@ -25,6 +25,14 @@ pub struct NewPassport {
     /// The absolute path of the directory that the preset is for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workspace: Option<String>,
+    /// An Open Agent Passport, whose capabilities and limits become the scope.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub oap: Option<Json>,
+    /// A public JWK, or its RFC 7638 thumbprint. The token is then of no use without a DPoP proof
+    /// from that key. A child that is given none has its parent's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holder_key: Option<Json>,
     /// 12 hours by default. A child's expiry is cut to its parent's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(minimum = 1, maximum = 7776000)]
@@ -52,13 +60,18 @@ impl NewPassport {
             agent: agent.into(),
             scope: Some(scope.into()),
             preset: None,
-            workspace: None,
+            workspace: None,oap: None, holder_key: None,
             ttl_seconds: None,
             max_depth: None,
             purpose: None,
             on_behalf_of: None,
             intersect: false,
         }
+    }
+
+    /// A passport with the authority of an Open Agent Passport document.
+    pub fn from_oap(agent: impl Into<String>, document: impl Into<Json>) -> Self {
+        Self { scope: None, oap: Some(document.into()), ..Self::new(agent, Json::Null) }
     }
 
     /// A passport with a ready-made scope for the directory `workspace`.
@@ -151,6 +164,9 @@ pub struct Passport {
     #[schema(required)]
     pub revoked_at: Option<DateTime<Utc>>,
     pub max_depth: u8,
+    /// The thumbprint of the key that it is bound to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holder_key: Option<String>,
     /// Left out of lists.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]

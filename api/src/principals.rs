@@ -48,7 +48,7 @@ pub struct PrincipalPatch {
     pub ceiling: Option<Option<Json>>,
 }
 
-/// Someone who holds an API key: a human, or a service acting in its own name.
+/// A human, or a service acting in its own name.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(not(feature = "service"), non_exhaustive)]
 pub struct Principal {
@@ -57,6 +57,9 @@ pub struct Principal {
     pub roles: Vec<Role>,
     pub disabled: bool,
     pub legal_hold: bool,
+    /// True if it signs in through the identity provider, and has no API key.
+    #[serde(default, skip_serializing_if = "crate::is_false")]
+    pub federated: bool,
     #[schema(value_type = Option<Object>, required)]
     pub ceiling: Option<Json>,
     pub created_at: DateTime<Utc>,
@@ -78,4 +81,14 @@ impl std::fmt::Debug for Principal {
         shown.field("id", &self.id).field("name", &self.name).field("roles", &self.roles);
         shown.field("disabled", &self.disabled).finish_non_exhaustive()
     }
+}
+
+/// How `procura login` signs in with the service's OpenID provider.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct IdentityProvider {
+    pub issuer: String,
+    /// That of a public client that may use the device flow.
+    pub client_id: String,
+    pub scopes: Vec<String>,
 }

@@ -23,15 +23,17 @@
 
 mod digest;
 mod error;
+mod holder;
 mod routes;
 mod streams;
 mod transport;
 
 pub use digest::digest;
 pub use error::Error;
+pub use holder::HolderKey;
 pub use procura_api::{
     Approval, ApprovalAnswer, ApprovalQuery, Artifact, AuthorizeRequest, Budget, ChainLink,
-    ConsistencyProof, Decision, EntryQuery, Explanation, ExportFormat, ExportRequest, Grouping,
+    ConsistencyProof, Decision, EntryQuery, Explanation, ExportFormat, ExportRequest, Grouping, IdentityProvider,
     IssuedPassport, Lineage, LineageStep, LogKeys, NewPassport, NewPrincipal, OpenApproval, Order,
     Outcome, OutcomeStatus, Page, PageQuery, Passport, PassportQuery, PassportStatus, PastAnswer,
     PastLink, Policy, Principal, PrincipalPatch, Problem, Prospect, RecordedEntry, RecordedErasure,

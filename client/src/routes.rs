@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use crate::{
     Approval, ApprovalQuery, ApprovalStatus, AuthorizeRequest, Client, ConsistencyProof, Decision,
-    EntryQuery, Error, Explanation, IssuedPassport, Json, Lineage, LogKeys, NewPassport,
+    EntryQuery, Error, Explanation, IdentityProvider, IssuedPassport, Json, Lineage, LogKeys, NewPassport,
     NewPrincipal, Outcome, Page, PageQuery, Passport, PassportQuery, Policy, Principal,
     PrincipalPatch, Prospect, RecordedEntry, RecordedErasure, RecordedOutcome, Revocation,
     SummaryQuery, Tally,
@@ -170,6 +170,14 @@ impl Client {
     /// `who` is an id, a name, or `me`. The answer holds the new key, and the old one stops at once.
     pub async fn replace_key(&self, who: &str) -> Result<Principal, Error> {
         self.json(self.request(Method::POST, &["v1", "principals", who, "key"])).await
+    }
+
+    /// The service's identity provider, if it has one.
+    pub async fn identity_provider(&self) -> Result<Option<IdentityProvider>, Error> {
+        match self.json(self.request(Method::GET, &["v1", "identity-provider"])).await {
+            Err(error) if error.code() == Some("not_found") => Ok(None),
+            found => found.map(Some),
+        }
     }
 
     /// The organisation's policy.

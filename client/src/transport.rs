@@ -1,3 +1,4 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use procura_engine::text::excerpt;
@@ -6,7 +7,8 @@ use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
 
-use crate::Error;
+use crate::holder::is_bound;
+use crate::{Error, HolderKey};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -16,11 +18,12 @@ pub struct Client {
     http: reqwest::Client,
     base: Url,
     authorization: Option<HeaderValue>,
+    holder_key: Option<Arc<HolderKey>>,
     timeout: Duration,
 }
 
 impl Client {
-    /// `credential` is an API key or a passport.
+    /// `credential` is an API key, a passport, or a token of the service's identity provider.
     pub fn new(url: &str, credential: &str) -> Result<Self, Error> {
         Self::anonymous(url)?.with_credential(credential)
     }
@@ -48,12 +51,18 @@ impl Client {
             }
         }
         let http = builder.build().map_err(|error| unreachable(&base, &error))?;
-        Ok(Self { http, base, authorization: None, timeout: DEFAULT_TIMEOUT })
+        Ok(Self { http, base, authorization: None, holder_key: None, timeout: DEFAULT_TIMEOUT })
     }
 
     /// The same service under another credential.
     pub fn with_credential(&self, credential: &str) -> Result<Self, Error> {
-        Ok(Self { authorization: Some(bearer(credential)?), ..self.clone() })
+        Ok(Self { authorization: Some(authorization(credential)?), ..self.clone() })
+    }
+
+    /// The key with which to prove a bound passport. It is kept, and used only when one is bound.
+    #[must_use]
+    pub fn with_holder_key(self, key: HolderKey) -> Self {
+        Self { holder_key: Some(Arc::new(key)), ..self }
     }
 
     /// How long a call may take: 30 seconds by default. An export takes as long as it needs.
@@ -72,9 +81,12 @@ impl Client {
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(segments);
         }
-        self.http.request(method, url).headers(
+        let bound = self.authorization.as_ref().and_then(|value| value.to_str().ok()?.strip_prefix("DPoP "));
+        let proof = self.holder_key.as_ref().zip(bound).map(|(key, token)| key.prove(method.as_str(), &url, token));
+        let request = self.http.request(method, url).headers(
             self.authorization.iter().map(|value| (AUTHORIZATION, value.clone())).collect(),
-        )
+        );
+        proof.into_iter().fold(request, |request, proof| request.header("dpop", proof))
     }
 
     pub(crate) fn keyed(&self, key: &str, segments: &[&str]) -> Result<RequestBuilder, Error> {
@@ -129,12 +141,13 @@ impl Client {
     }
 }
 
-fn bearer(credential: &str) -> Result<HeaderValue, Error> {
+fn authorization(credential: &str) -> Result<HeaderValue, Error> {
     let credential = credential.trim();
     if credential.is_empty() || !credential.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(Error::InvalidCredential);
     }
-    let mut value = HeaderValue::try_from(format!("Bearer {credential}"))
+    let scheme = if is_bound(credential) { "DPoP" } else { "Bearer" };
+let mut value = HeaderValue::try_from(format!("{scheme} {credential}"))
         .map_err(|_| Error::InvalidCredential)?;
     value.set_sensitive(true);
     Ok(value)

@@ -3,10 +3,11 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use uuid::Uuid;
 
+use crate::json::Json;
 use crate::time::Time;
 use crate::{Link, LinkName, Name, Scope};
 
-const DEFAULT_TTL_SECONDS: u32 = 12 * 60 * 60;
+pub const DEFAULT_TTL_SECONDS: u32 = 12 * 60 * 60;
 const MAX_TTL_SECONDS: u32 = 90 * 24 * 60 * 60;
 const DEFAULT_DEPTH: u8 = 4;
 /// A root and this many hops make the longest chain, of 16.
@@ -25,6 +26,8 @@ pub struct Passport {
     pub expires_at: Time,
     /// How many further hops of delegation are allowed.
     pub max_depth: u8,
+    /// The RFC 7638 thumbprint of the key without which its token is of no use.
+    pub holder_key: Option<String>,
 }
 
 impl Passport {
@@ -52,6 +55,27 @@ impl Chain {
         Self { ancestors: ancestors.cloned().collect(), holder: passport }
     }
 
+    /// For a human who acts with no passport. It has no links, so only those above it judge.
+    pub fn bare(human: Uuid) -> Self {
+        let nobody = Passport {
+            id: Uuid::nil(),
+            human,
+            parent: None,
+            agent: Name::nobody(),
+            purpose: None,
+            scope: Scope::nothing(),
+            issued_at: Time::MIN_UTC,
+            expires_at: Time::MAX_UTC,
+            max_depth: 0,
+            holder_key: None,
+        };
+        Self::new(None, Arc::new(nobody))
+    }
+
+    pub fn is_bare(&self) -> bool {
+        self.holder.id.is_nil()
+    }
+
     pub fn holder(&self) -> &Passport {
         &self.holder
     }
@@ -62,7 +86,7 @@ impl Chain {
 
     /// From the root down to the holder.
     pub fn passports(&self) -> impl Iterator<Item = &Passport> {
-        self.ancestors.iter().chain([&self.holder]).map(AsRef::as_ref)
+        self.ancestors.iter().chain((!self.is_bare()).then_some(&self.holder)).map(AsRef::as_ref)
     }
 
     pub fn links(&self) -> Vec<Link<'_>> {
@@ -82,6 +106,10 @@ pub struct Terms {
     scope: Scope,
     ttl_seconds: u32,
     max_depth: u8,
+    /// A child that is given none has its parent's.
+    pub holder_key: Option<String>,
+    /// The Open Agent Passport that the scope was made from, for the record.
+    pub oap: Option<Json>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -110,6 +138,7 @@ impl Terms {
                 .filter(|ttl| (1..=MAX_TTL_SECONDS).contains(ttl))
                 .ok_or(TermsError::Lifetime)?,
             max_depth: max_depth.filter(|depth| *depth <= MAX_DEPTH).ok_or(TermsError::Depth)?,
+ holder_key: None, oap: None,
         })
     }
 
@@ -134,7 +163,8 @@ impl Terms {
             agent: self.agent,
             purpose: self.purpose,
             scope: self.scope,
-            issued_at: now,
+            holder_key: self.holder_key.or_else(|| parent?.holder_key.clone()),
+issued_at: now,
             expires_at: parent.map_or(expires_at, |parent| expires_at.min(parent.expires_at)),
             max_depth: parent.map_or(self.max_depth, |parent| {
                 self.max_depth.min(parent.max_depth.saturating_sub(1))

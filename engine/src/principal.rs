@@ -12,8 +12,10 @@ use crate::text::{excerpt, is_hidden, spelling_advice};
 use crate::time::Time;
 
 const MAX_NAME_CHARS: usize = 200;
+/// No API key's hash starts with these 64 bits, short of a miracle.
+const IDENTITY_MARK: &[u8] = b"identity";
 
-/// Someone who holds an API key: a human, or a service acting in its own name.
+/// A human, or a service acting in its own name.
 #[derive(Clone, Debug)]
 pub struct Principal {
     pub id: Uuid,
@@ -23,11 +25,23 @@ pub struct Principal {
     /// None of its entries may be erased.
     pub legal_hold: bool,
     pub ceiling: Option<Arc<Scope>>,
+    /// That of its API key, or else its [identity](Principal::identity).
     pub key_hash: [u8; 32],
     pub created_at: Time,
 }
 
 impl Principal {
+    /// What stands in place of a key's hash for someone who signs in through a provider.
+    pub fn identity(issuer: &str, subject: &str) -> [u8; 32] {
+        let mut hash = crate::digest(&(issuer, subject));
+        hash.iter_mut().zip(IDENTITY_MARK).for_each(|(byte, mark)| *byte = *mark);
+        hash
+    }
+
+    pub fn is_federated(&self) -> bool {
+        self.key_hash.starts_with(IDENTITY_MARK)
+    }
+
     /// An admin may do what any role may.
     pub fn has(&self, role: Role) -> bool {
         self.roles.contains(&role) || self.roles.contains(&Role::Admin)
@@ -96,6 +110,15 @@ pub struct Name(String);
 pub struct NameError(String);
 
 impl Name {
+    /// A principal's name is accepted wherever an id is, in URLs too, so it must not read as anything else.
+    pub fn is_reserved(name: &str) -> bool {
+        ["me", crate::state::Owner::SYSTEM, ".", ".."].contains(&name) || name.parse::<Uuid>().is_ok()
+    }
+
+    pub(crate) fn nobody() -> Self {
+        Self(String::new())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -48,6 +48,12 @@ impl LogSigner {
         self.jws(&header(self.public(), HANDOVER), payload.as_bytes())
     }
 
+    /// The signature of an object's RFC 8785 form, which starts with a brace and holds no newline,
+    /// and so is neither a note nor a JWS input.
+    pub fn sign_object(&self, object: &serde_json::Map<String, serde_json::Value>) -> Result<[u8; 64], serde_json::Error> {
+        Ok(self.sign(&crate::canonical_json(object)?))
+    }
+
     pub(crate) fn jws(&self, header: &str, payload: &[u8]) -> String {
         let mut jws = String::with_capacity(header.len() + payload.len() * 4 / 3 + 96);
         jws.extend([header, "."]);

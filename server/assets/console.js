@@ -54,3 +54,5 @@ document.querySelector("[data-tidy]")?.addEventListener("formdata", ({ formData 
 });
 
 if (matchMedia("(max-width: 52rem)").matches) document.getElementById("filters")?.removeAttribute("open");
+
+document.querySelector("form[data-send]")?.submit();

@@ -71,6 +71,11 @@ impl Chains {
         Ok(self.find(id).await?.map(|found| found.chain))
     }
 
+    /// The entry that issued it.
+    pub async fn index_of(&self, id: Uuid) -> Result<Option<u64>> {
+        Ok(self.find(id).await?.map(|found| found.index))
+    }
+
     async fn find(&self, id: Uuid) -> Result<Option<Weighed>> {
         let mut uncached = Vec::new();
         let mut next = Some(id);

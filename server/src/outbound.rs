@@ -6,6 +6,9 @@ use url::Url;
 pub(crate) fn client_for(url: &Url, timeout: Duration) -> reqwest::Result<reqwest::Client> {
     let builder =
         reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(timeout);
-    let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-    if is_local { builder.no_proxy() } else { builder }.build()
+    if is_local(url) { builder.no_proxy() } else { builder }.build()
+}
+
+pub(crate) fn is_local(url: &Url) -> bool {
+    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }

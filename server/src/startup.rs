@@ -18,10 +18,11 @@ use crate::http::{self, App, Capacity, RateLimit};
 use crate::ledger::Ledger;
 use crate::listener::Listener;
 use crate::metrics::Metrics;
+use crate::provider::Provider;
 use crate::sequencer::Sequencer;
 use crate::tls::Tls;
 use crate::witnesses::{self, Cosigner};
-use crate::{Clock, Location, TlsFiles, Webhook, Witness, fsck, indexer, janitor, publisher};
+use crate::{Clock, Location, ProviderConfig, TlsFiles, Webhook, Witness, fsck, indexer, janitor, publisher};
 
 const HUMANS_REMEMBERED: usize = 10_000;
 const BACKLOG: u32 = 4096;
@@ -42,6 +43,7 @@ pub struct Config {
     pub client_timeout: Duration,
     pub approval_ttl: Duration,
     pub webhook: Option<Webhook>,
+    pub provider: Option<ProviderConfig>,
     pub witnesses: Vec<Witness>,
     /// After how long the details of checks, answers and outcomes are erased.
     pub retention: Option<Duration>,
@@ -61,7 +63,7 @@ impl Config {
             max_connections: 256,
             client_timeout: Duration::from_secs(30),
             approval_ttl: Duration::from_mins(15),
-            webhook: None,
+            webhook: None,provider: None,
             witnesses: Vec::new(),
             retention: None,
             clock: Clock::default(),
@@ -91,7 +93,8 @@ impl SignInLinks {
 impl Server {
     pub async fn start(config: Config) -> Result<Self> {
         let (database, tls) = (config.location.database()?, config.tls.map(Tls::open).transpose()?);
-        let dir = Arc::new(DataDir::open(&config.location.data_dir)?);
+        let provider = config.provider.map(Provider::new).transpose()?;
+let dir = Arc::new(DataDir::open(&config.location.data_dir)?);
         let socket = bind(&config.listen).await.with_context(|| {
             format!("cannot listen on {}; choose another HOST:PORT with --listen", config.listen)
         })?;
@@ -146,8 +149,7 @@ impl Server {
             metrics,
             sequencer,
             published,
-            public_url,
-            is_stopping,
+            public_url, own_url: url.clone(), provider, used_proofs: Arc::default(), is_stopping,
         });
         let announcing = config.webhook.map(|webhook| tokio::spawn(webhook.run(app.clone())));
         let chores = [

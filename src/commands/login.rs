@@ -1,22 +1,32 @@
 use std::io::{ErrorKind, IsTerminal};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use procura_client::Client;
+use procura_server::{DeviceLogin, Tokens};
 
 use crate::connect::{Connection, SavedLogin};
 use crate::files;
 use crate::output::Output;
 
-/// Save a service's address and your API key for later commands
+/// Sign in to a service, for later commands
 ///
-/// The key is asked for, or read from standard input, and is only ever sent to that address.
+/// If the service has an identity provider, this shows an address to open in any browser. Otherwise
+/// it asks for an API key, which is only ever sent to that service. A key on standard input is
+/// always taken.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   procura login --url https://procura.example.com
   procura login < ada.key")]
-pub struct Login {}
+pub struct Login {
+    /// Ask for an API key, though the service has an identity provider
+    #[arg(long)]
+    api_key: bool,
+    /// Use the identity provider, and leave standard input alone
+    #[arg(long, conflicts_with = "api_key")]
+    device: bool,
+}
 
 /// Forget the saved login
 #[derive(clap::Args)]
@@ -26,14 +36,25 @@ pub struct Logout {}
 impl Login {
     pub async fn run(self, connection: &Connection, output: Output) -> Result<()> {
         let url = connection.url()?;
-        let key = if std::io::stdin().is_terminal() {
-            rpassword::prompt_password(format!("API key for {url}: "))?
-        } else {
-            files::read_text(Path::new("-"))?
+        let can_ask = std::io::stdin().is_terminal();
+        let piped = if can_ask || self.device { String::new() } else { files::read_text(Path::new("-"))? };
+        let provider = match self.api_key || !piped.trim().is_empty() {
+            true => None,
+            false => Client::anonymous(&url)?.identity_provider().await?,
+        };
+        let (key, renewal) = match provider {
+            Some(provider) => {
+                let show = |address: &str, code: &str| output.warn(&format!("Open {address} and confirm the code {code}"));
+                let Tokens { id_token, renewal } = DeviceLogin(provider).run(show).await?;
+                (id_token, renewal)
+            }
+            None if self.device => bail!("{url} has no identity provider; leave --device out, and give an API key"),
+            None if can_ask => (rpassword::prompt_password(format!("API key for {url}: "))?, None),
+            None => (piped, None),
         };
         let me = Client::new(&url, &key)?.principal("me").await?;
         let line = format!("Logged in to {url} as {}.", me.name);
-        SavedLogin { url, key: key.trim().to_owned() }.save()?;
+        SavedLogin { url, key: key.trim().to_owned(), renewal }.save()?;
         output.result(&me, [line])
     }
 }

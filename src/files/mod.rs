@@ -11,6 +11,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use procura_client::HolderKey;
 
 pub use self::destination::Destination;
 pub use self::scope::{ScopeFile, parse as parse_scope, read_scope};
@@ -73,6 +74,18 @@ pub fn rewrite(path: &Path, bytes: &[u8]) -> Result<()> {
     file.write(bytes)?;
     file.finish()?;
     Ok(permissions.map_or(Ok(()), |permissions| std::fs::set_permissions(path, permissions))?)
+}
+
+pub fn read_holder_key(path: &Path) -> Result<HolderKey> {
+    HolderKey::from_pem(&read_text(path)?).with_context(|| cannot_read(path))
+}
+
+/// The key in a file, which is made first if there is none.
+pub fn read_or_make_holder_key(path: &Path) -> Result<HolderKey> {
+    if !path.exists() {
+        Destination::open(path)?.put_line(HolderKey::generate().to_pem()?.trim_end())?;
+    }
+    read_holder_key(path)
 }
 
 /// A signed note, as it was before any editor saved it.

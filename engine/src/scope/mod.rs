@@ -51,6 +51,20 @@ pub(crate) struct Pin {
 }
 
 impl Scope {
+    /// `{}`, which allows nothing.
+    pub(crate) fn nothing() -> Self {
+        Self {
+            source: "{}".into(),
+            allow: Rules::new(Vec::new()),
+            ask: Rules::new(Vec::new()),
+            deny: Rules::new(Vec::new()),
+            otherwise: Verdict::Deny,
+            budgets: Vec::new(),
+            pins: Vec::new(),
+            line_arguments: Vec::new(),
+        }
+    }
+
     /// The scope as it was submitted.
     pub fn source(&self) -> Json {
         // It was written from a value that parsed.

@@ -12,6 +12,9 @@ use crate::json::Json;
 use crate::time;
 use crate::{Answerers, Judgement, Reason, ReasonCode, Request, Role, Ticket, Verdict};
 
+const NO_CEILING: &str =
+    "a human with no passport may do what their ceiling allows, and this one has none. An admin can set one.";
+
 /// A decision while it is made.
 pub(super) struct Ruling {
     pub judgement: Judgement,
@@ -82,6 +85,10 @@ impl State {
             _ if !matched.above.is_same(&above) => {
                 return Ok(Reply::Stale(Box::new(Unmatched { check: matched.check, above })).into());
             }
+            _ if chain.is_bare() && above.ceiling.is_none() => Ruling::deny(Reason {
+                link: Some("ceiling".to_owned()),
+                ..Reason::new(ReasonCode::NoRule, NO_CEILING.to_owned())
+            }),
             (_, Intent::Enforce(terms)) => self.enforce_once(&matched, terms, turn)?,
             (_, Intent::Observe { approval }) => self.observe(&matched, approval, turn)?,
             (_, Intent::Redeem { permit }) => self.redeem(&matched, permit, turn)?,
@@ -97,6 +104,8 @@ impl State {
     ) -> Result<Ruling, Refusal> {
         let (judgement, bill) = self.within_budgets(matched, turn.time)?;
         let mut ruling = match (judgement.verdict, terms.approval) {
+            // An approval belongs to a passport.
+            (Verdict::Ask, _) if matched.check.chain.is_bare() => judgement.into_denial().into(),
             (Verdict::Ask, Some(id)) => self.use_approval(matched, judgement, id, terms, turn)?,
             (Verdict::Ask, None) => self.ask(matched, judgement, terms, turn)?,
             _ => judgement.into(),

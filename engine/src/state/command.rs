@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use uuid::Uuid;
@@ -33,6 +33,7 @@ pub enum Command {
         id: Uuid,
         key_hash: [u8; 32],
     },
+    SignIn(SignIn),
     SetPolicy {
         by: KeyHolder,
         scope: Option<Arc<Scope>>,
@@ -104,6 +105,17 @@ pub struct NewPrincipal {
     pub key_hash: [u8; 32],
 }
 
+/// What the identity provider says of someone.
+#[derive(Debug)]
+pub struct SignIn {
+    pub identity: [u8; 32],
+    /// For a first sign-in: the id, and names in order of choice.
+    pub id: Uuid,
+    pub names: Vec<Name>,
+    /// Each role that groups decide, and whether they give it.
+    pub roles: BTreeMap<Role, bool>,
+}
+
 /// `None` leaves a field as it is.
 #[derive(Debug, Default)]
 pub struct PrincipalPatch {
@@ -118,6 +130,7 @@ pub struct PrincipalPatch {
 pub enum Need {
     Principal(Uuid),
     Name(Name),
+    Identity([u8; 32]),
     Revocation(Uuid),
     Spending(Counter),
     Ticket(Uuid),
@@ -170,6 +183,9 @@ impl Command {
             }
             Self::Erase { by, erasure, .. } => {
                 by.iter().map(|by| by.id).chain([erasure.human]).map(Principal).collect()
+            }
+            Self::SignIn(SignIn { identity, names, .. }) => {
+                names.iter().cloned().map(Need::Name).chain([Need::Identity(*identity)]).collect()
             }
             Self::SetPolicy { by, .. } => vec![Principal(by.id)],
             Self::Export { by, human, .. } => {

@@ -7,7 +7,6 @@ use uuid::Uuid;
 
 use super::principals::described;
 use super::{Applied, Change, KeyHolder, Kind, Owner, Record, Refusal, Reply, State, Turn};
-use crate::json::{Json, Object};
 use crate::{Principal, Role, Scope};
 
 /// What stands in place of an erased agent's name.
@@ -115,7 +114,7 @@ impl State {
 /// No name may read as another's id, so this one is free. Removing a ceiling would add authority,
 /// so one that allows nothing takes its place.
 fn nameless(principal: &Principal) -> Option<Principal> {
-    let nothing = Arc::new(Scope::parse(Json::Object(Object::new())).ok()?);
+    let nothing = Arc::new(Scope::nothing());
     Some(Principal {
         name: principal.id.to_string().try_into().ok()?,
         ceiling: principal.ceiling.as_ref().map(|_| nothing),

@@ -24,7 +24,7 @@ use chrono::TimeDelta;
 use uuid::Uuid;
 
 pub use self::budgets::{Balance, Counter, Spending};
-pub use self::command::{Actor, Command, Issuance, KeyHolder, Need, NewPrincipal, PrincipalPatch};
+pub use self::command::{Actor, Command, Issuance, KeyHolder, Need, NewPrincipal, PrincipalPatch, SignIn};
 pub use self::erasure::{ERASED, Erasure, Extent};
 pub use self::history::{Gap, History, Lacking, PastPassport, PastPrincipal, Replayed};
 pub use self::matching::{Above, Check, Enforce, Intent, Matched, Unmatched};
@@ -43,6 +43,7 @@ pub struct State {
     active_admins: BTreeSet<Uuid>,
     principals: HashMap<Uuid, Option<Principal>>,
     taken_names: HashMap<Name, bool>,
+    identities: HashMap<[u8; 32], Option<Uuid>>,
     /// Read for every link of every check. The service makes the ids, so a quick hash is safe.
     standing: HashMap<Uuid, Standing, foldhash::fast::FixedState>,
     spending: HashMap<Counter, Option<Spending>>,
@@ -80,6 +81,7 @@ pub enum Standing {
 pub enum Fact {
     Principal(Uuid, Option<Principal>),
     NameTaken(Name, bool),
+    Identity([u8; 32], Option<Principal>),
     Standing(Uuid, Standing),
     Spending(Counter, Option<Spending>),
     Ticket(Uuid, Option<Ticket>),
@@ -138,6 +140,7 @@ impl State {
         match need {
             Need::Principal(id) => self.principals.contains_key(id),
             Need::Name(name) => self.taken_names.contains_key(name),
+Need::Identity(identity) => self.identities.contains_key(identity),
             Need::Revocation(id) => self.standing.contains_key(id),
             Need::Spending(counter) => self.spending.contains_key(counter),
             Need::Ticket(id) => self.tickets.contains_key(id),
@@ -151,6 +154,10 @@ impl State {
         match fact {
             Fact::Principal(id, principal) => drop(self.principals.insert(id, principal)),
             Fact::NameTaken(name, is_taken) => drop(self.taken_names.insert(name, is_taken)),
+            Fact::Identity(identity, principal) => {
+                self.identities.insert(identity, principal.as_ref().map(|one| one.id));
+                self.principals.extend(principal.map(|one| (one.id, Some(one))));
+            }
             Fact::Standing(id, standing) => drop(self.standing.insert(id, standing)),
             Fact::Spending(counter, spending) => drop(self.spending.insert(counter, spending)),
             Fact::Ticket(id, ticket) => drop(self.tickets.insert(id, ticket)),
@@ -167,7 +174,7 @@ impl State {
     /// How many rows are held, for whoever bounds their memory.
     pub fn rows(&self) -> usize {
         self.principals.len()
-            + self.taken_names.len()
+            + self.taken_names.len()+ self.identities.len()
             + self.standing.len()
             + self.spending.len()
             + self.tickets.len()
@@ -195,7 +202,8 @@ impl State {
             }
             Command::UpdatePrincipal { by, id, patch } => self.update_principal(by, id, patch)?,
             Command::ReplaceKey { by, id, key_hash } => self.replace_key(by, id, key_hash)?,
-            Command::SetPolicy { by, scope } => self.set_policy(by, scope)?,
+            Command::SignIn(sign_in) => self.sign_in(sign_in, now)?,
+Command::SetPolicy { by, scope } => self.set_policy(by, scope)?,
             Command::Issue { by, human, issuance } => self.issue(by, human, *issuance, turn)?,
             Command::Delegate { parent, issuance } => self.delegate(&parent, *issuance, turn)?,
             Command::Revoke { by, target, reason } => self.revoke(&by, &target, reason, now)?,
@@ -225,7 +233,8 @@ impl State {
                 } else {
                     self.active_admins.remove(&principal.id);
                 }
-                self.learn(Fact::NameTaken(principal.name.clone(), true));
+                self.identities.entry(principal.key_hash).and_modify(|id| *id = Some(principal.id));
+self.learn(Fact::NameTaken(principal.name.clone(), true));
                 self.learn(Fact::Principal(principal.id, Some(principal.clone())));
             }
             Change::Policy(scope) => self.policy.clone_from(scope),

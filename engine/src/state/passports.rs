@@ -7,7 +7,7 @@ use super::{
     Turn,
 };
 use crate::time::{self, Time};
-use crate::{Chain, Passport, Reason, ReasonCode, Role};
+use crate::{Chain, Passport, Reason, ReasonCode, Role, Terms};
 
 impl State {
     /// Refuses with [`Refusal::Void`] if a link is revoked or expired, or the human is disabled.
@@ -52,9 +52,7 @@ impl State {
     ) -> Result<Applied, Refusal> {
         let Issuance { id, terms, keyed } = issuance;
         self.may_issue(by, human)?;
-        self.issue_once(keyed, id, turn, || {
-            issued(by.id, None, terms.into_passport(id, human, None, turn.time))
-        })
+        self.issue_once(keyed, id, turn, || issued(by.id, None, id, human, terms, turn.time))
     }
 
     pub(super) fn delegate(
@@ -66,8 +64,7 @@ impl State {
         let (Issuance { id, terms, keyed }, holder) = (issuance, parent.holder());
         self.may_delegate(parent, turn.time)?;
         self.issue_once(keyed, id, turn, || {
-            let passport = terms.into_passport(id, holder.human, Some(holder), turn.time);
-            issued(holder.id, Some(parent), passport)
+            issued(holder.id, Some(parent), id, holder.human, terms, turn.time)
         })
     }
 
@@ -140,7 +137,9 @@ impl State {
     }
 }
 
-fn issued(by: Uuid, parent: Option<&Chain>, passport: Passport) -> Applied {
+fn issued(by: Uuid, parent: Option<&Chain>, id: Uuid, human: Uuid, mut terms: Terms, now: Time) -> Applied {
+    let oap = terms.oap.take();
+    let passport = terms.into_passport(id, human, parent.map(Chain::holder), now);
     let chain = Arc::new(Chain::new(parent, Arc::new(passport)));
     let passport = chain.holder();
     let details = [
@@ -150,6 +149,8 @@ fn issued(by: Uuid, parent: Option<&Chain>, passport: Passport) -> Applied {
         ("scope", Some(passport.scope.source())),
         ("expires_at", Some(time::format(passport.expires_at).into())),
         ("max_depth", Some(passport.max_depth.into())),
+("holder_key", passport.holder_key.clone().map(Into::into)),
+("oap", oap),
     ];
     let record = Record::about(Kind::Issuance, &chain, details);
     Applied::changed(record, Change::Issued(chain.clone()), Reply::Issued(chain))

@@ -1,12 +1,14 @@
+use std::collections::BTreeSet;
+
 use uuid::Uuid;
 
 use super::{
     Applied, Change, KeyHolder, Kind, NewPrincipal, Owner, PrincipalPatch, Record, Refusal, Reply,
-    State, source_of,
+    SignIn, State, source_of,
 };
 use crate::json::Json;
 use crate::time::Time;
-use crate::{Principal, Role};
+use crate::{Name, Principal, Role};
 
 impl State {
     pub(super) fn create_principal(
@@ -64,7 +66,46 @@ impl State {
         key_hash: [u8; 32],
     ) -> Result<Applied, Refusal> {
         self.caller(by, (by.id != id).then_some(Role::Admin))?;
-        Ok(changed("key_replaced", Some(by), Principal { key_hash, ..self.principal(id)?.clone() }))
+        let principal = self.principal(id)?;
+        if principal.is_federated() {
+            // A key would outlast the account that it was made from.
+            return Err(Refusal::NotYours(
+                "this principal signs in through the identity provider, and has no API key; make a principal for a program that needs one",
+            ));
+        }
+        Ok(changed("key_replaced", Some(by), Principal { key_hash, ..principal.clone() }))
+    }
+
+    /// Makes the principal on a first sign-in, and keeps its roles in step with its groups.
+    pub(super) fn sign_in(&self, sign_in: SignIn, now: Time) -> Result<Applied, Refusal> {
+        if let Some(id) = self.identities.get(&sign_in.identity).ok_or(Refusal::NotLoaded)? {
+            let old = self.principal(*id)?.clone();
+            let roles = sign_in.roles_after(&old.roles);
+            return Ok(match roles == old.roles {
+                true => Reply::Principal(Box::new(old)).into(),
+                false => changed("updated", None, Principal { roles, ..old }),
+            });
+        }
+        let is_free = |name: &&Name| self.taken_names.get(*name) == Some(&false);
+        let principal = Principal {
+            id: sign_in.id,
+            name: sign_in.names.iter().find(is_free).ok_or(Refusal::NotLoaded)?.clone(),
+            roles: sign_in.roles_after(&BTreeSet::new()),
+            disabled: false,
+            legal_hold: false,
+            ceiling: None,
+            key_hash: sign_in.identity,
+            created_at: now,
+        };
+        Ok(changed("created", None, principal))
+    }
+}
+
+impl SignIn {
+    /// A role that no group decides stays as an admin set it.
+    pub fn roles_after(&self, before: &BTreeSet<Role>) -> BTreeSet<Role> {
+        let all = before.iter().chain(self.roles.keys());
+        all.filter(|role| self.roles.get(role) != Some(&false)).copied().collect()
     }
 }
 

@@ -142,6 +142,9 @@ impl Record {
     ) -> Self {
         let holder = chain.holder();
         let present = details.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        if chain.is_bare() {
+            return Self::new(kind, Owner::Human(holder.human), present);
+        }
         let details = present.chain([("agent", holder.agent.as_str().into())]);
         Self { passport: Some(holder.id), ..Self::new(kind, Owner::Human(holder.human), details) }
     }

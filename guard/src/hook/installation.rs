@@ -32,6 +32,9 @@ pub struct Terms {
     pub wait_seconds: u64,
     pub observe: bool,
     pub replace_prompts: bool,
+    /// The file of the key that the passports are bound to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holder_key: Option<PathBuf>,
 }
 
 impl Installation {

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use procura_client::{AuthorizeRequest, Client, Json, NewPassport};
+use procura_client::{AuthorizeRequest, Client, HolderKey, Json, NewPassport};
 use procura_engine::text::{excerpt, printable};
 
 pub use self::configuration::{Configuration, PIN};
@@ -45,6 +45,7 @@ pub struct Hook {
 pub struct Setup {
     pub url: String,
     pub token: String,
+    pub holder_key: Option<HolderKey>,
     /// For what one run leaves to the next. Without it no outcome is reported.
     pub notes: Option<PathBuf>,
     pub installation: Option<Installation>,
@@ -147,7 +148,7 @@ impl Hook {
 
 /// A subagent gets a passport of its own, so that it can be told apart and revoked.
 async fn client_for(event: &Event<'_>, setup: &Setup) -> Result<Client> {
-    let own = Client::new(&setup.url, &setup.token)?;
+    let own = setup.holder_key.clone().into_iter().fold(Client::new(&setup.url, &setup.token)?, Client::with_holder_key);
     let Some((id, kind)) = event.subagent() else { return Ok(own) };
     let (key, notes) = ((setup.token.trim(), event.session(), &id), setup.notes("subagents"));
     if let Some(token) = notes.as_ref().and_then(|notes| notes.read(&key)) {

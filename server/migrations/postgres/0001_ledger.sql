@@ -80,6 +80,7 @@ CREATE TABLE passports (
     revoked_with UUID,
     is_erased    BOOLEAN NOT NULL DEFAULT FALSE,
     purpose      BYTEA,
+    holder_key   TEXT COLLATE "C",
     scope        BYTEA NOT NULL
 );
 CREATE INDEX passports_by_human ON passports (human, idx);
@@ -163,3 +164,9 @@ CREATE TABLE sessions (
     expires_at BIGINT NOT NULL
 );
 CREATE INDEX sessions_by_expiry ON sessions (expires_at);
+
+CREATE TABLE proofs (
+    digest     BYTEA PRIMARY KEY,
+    expires_at BIGINT NOT NULL
+);
+CREATE INDEX proofs_by_expiry ON proofs (expires_at);

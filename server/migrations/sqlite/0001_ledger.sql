@@ -86,6 +86,7 @@ CREATE TABLE passports (
     revoked_with BLOB,
     is_erased    INTEGER NOT NULL DEFAULT FALSE,
     purpose      BLOB,
+    holder_key   TEXT,
     scope        BLOB NOT NULL
 ) STRICT;
 CREATE INDEX passports_by_human ON passports (human);
@@ -177,3 +178,10 @@ CREATE TABLE sessions (
     expires_at INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX sessions_by_expiry ON sessions (expires_at);
+
+-- The DPoP proofs that have been used, for as long as they could be used again.
+CREATE TABLE proofs (
+    digest     BLOB PRIMARY KEY,
+    expires_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX proofs_by_expiry ON proofs (expires_at);

@@ -10,7 +10,7 @@ use procura_ledger::thumbprint;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-const AUDIENCE: &str = "procura";
+pub(crate) const AUDIENCE: &str = "procura";
 
 pub(crate) struct PassportKey {
     public: [u8; 32],
@@ -27,7 +27,7 @@ pub(crate) struct TokenVerifier {
 }
 
 #[derive(Serialize)]
-struct Claims<'a> {
+pub(crate) struct Claims<'a> {
     iss: &'a str,
     aud: &'a str,
     sub: Uuid,
@@ -35,6 +35,13 @@ struct Claims<'a> {
     jti: Uuid,
     iat: i64,
     exp: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cnf: Option<Confirmation<'a>>,
+}
+
+#[derive(Serialize)]
+struct Confirmation<'a> {
+    jkt: &'a str,
 }
 
 /// RFC 8693: the holder is outermost, and those who delegated to it nest inside.
@@ -58,8 +65,14 @@ impl PassportKey {
     }
 
     pub fn sign(&self, chain: &Chain, issuer: &str) -> Result<String> {
+        Ok(jsonwebtoken::encode(&self.header, &Claims::of(chain, issuer), &self.encoding)?)
+    }
+}
+
+impl<'a> Claims<'a> {
+    pub fn of(chain: &'a Chain, issuer: &'a str) -> Self {
         let holder = chain.holder();
-        let claims = Claims {
+        Self {
             iss: issuer,
             aud: AUDIENCE,
             sub: holder.human,
@@ -69,8 +82,8 @@ impl PassportKey {
             jti: holder.id,
             iat: holder.issued_at.timestamp(),
             exp: holder.expires_at.timestamp(),
-        };
-        Ok(jsonwebtoken::encode(&self.header, &claims, &self.encoding)?)
+            cnf: holder.holder_key.as_deref().map(|jkt| Confirmation { jkt }),
+        }
     }
 }
 

@@ -2,9 +2,10 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use procura_api::{AuthorizeRequest, Decision, OpenApproval, RedeemRequest};
-use procura_engine::state::{Check, Command, Decided, Enforce, Intent, Reply, Unmatched};
-use procura_engine::{Reason, ReasonCode, Role};
+use procura_engine::state::{Check, Command, Decided, Enforce, IdempotencyKey, Intent, Reply, Unmatched};
+use procura_engine::{Reason, ReasonCode, Request, Role};
 
+use super::binding::require_unbound;
 use super::caller::Caller;
 use super::idempotency::KeyHeader;
 use super::input::Body;
@@ -34,9 +35,7 @@ pub(super) async fn authorize(
         false => Intent::Enforce(Enforce {
             approval: asked.approval,
             wants_permit: asked.want_permit,
-            key: key.of(&caller, "check"),
-            ticket_id: uuid::Builder::from_random_bytes(rand::random()).into_uuid(),
-            approval_ttl: app.approval_ttl,
+            ..enforcement(&app, key.of(&caller, "check"))
         }),
     };
     decide(&app, check_of(&app, caller, asked, intent).await?).await.map(Json)
@@ -70,6 +69,20 @@ pub(super) fn require_checker(caller: &Caller) -> ApiResult<()> {
     }
 }
 
+pub(super) fn enforcement(app: &App, key: Option<IdempotencyKey>) -> Enforce {
+    let ticket_id = uuid::Builder::from_random_bytes(rand::random()).into_uuid();
+    Enforce { key, ticket_id, approval_ttl: app.approval_ttl, ..Enforce::default() }
+}
+
+pub(super) fn request_of(app: &App, asked: AuthorizeRequest) -> ApiResult<Request> {
+    // An action goes into the leaf, from which nothing can be withheld or redacted.
+    let refuse = |detail: String| ApiError::new(StatusCode::BAD_REQUEST, "invalid_action", detail);
+    if app.keys().redactor.finds_in_text(&asked.action) {
+        return Err(refuse("the action holds a credential; take it out".to_owned()));
+    }
+    asked.into_engine().map_err(|error| refuse(error.to_string()))
+}
+
 async fn check_of(
     app: &App,
     caller: Caller,
@@ -77,16 +90,13 @@ async fn check_of(
     intent: Intent,
 ) -> ApiResult<Check> {
     let (context, passport) = (asked.context.take(), asked.passport.take());
-    // An action goes into the leaf, from which nothing can be withheld or redacted.
-    let refuse = |detail: String| ApiError::new(StatusCode::BAD_REQUEST, "invalid_action", detail);
-    if app.keys().redactor.finds_in_text(&asked.action) {
-        return Err(refuse("the action holds a credential; take it out".to_owned()));
-    }
-    let request = asked.into_engine().map_err(|error| refuse(error.to_string()))?;
+    let request = request_of(app, asked)?;
     let (chain, service) = match (caller, passport) {
         (Caller::Agent(chain), None) => (chain, None),
         (Caller::Member(service), Some(token)) => {
-            (app.genuine_passport(token.trim()).await?, Some(service.key_holder()))
+            let chain = app.genuine_passport(token.trim()).await?;
+            require_unbound(&chain)?;
+            (chain, Some(service.key_holder()))
         }
         (Caller::Agent(_), Some(_)) => {
             return Err(ApiError::forbidden(
@@ -103,7 +113,7 @@ async fn check_of(
     Ok(Check { chain, request, context, service, intent })
 }
 
-async fn decide(app: &App, check: Check) -> ApiResult<Decision> {
+pub(super) async fn decide(app: &App, check: Check) -> ApiResult<Decision> {
     let (passport, enforced) =
         (check.chain.holder().id, !matches!(check.intent, Intent::Observe { .. }));
     let (Decided { judgement, approval, permit, is_repeat }, index, receipt) =

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
-use procura_engine::state::{Actor, KeyHolder, Need, Refusal};
+use procura_engine::state::{Actor, Command, KeyHolder, Need, Refusal, Reply, SignIn};
 use procura_engine::text::excerpt;
 use procura_engine::{Chain, Principal, Role};
 use uuid::Uuid;
 
 use super::{ApiError, ApiResult, App};
 use crate::credentials::api_key;
+use crate::provider::Rejection;
 use crate::store::principals::{self, By};
 
 /// Stands for the caller wherever a principal is named.
@@ -31,15 +32,28 @@ impl FromRequestParts<Arc<App>> for Caller {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> ApiResult<Self> {
-        let Some(credential) = bearer(parts) else {
+        let found = authorization(parts).filter(|(scheme, _)| is_named(scheme, &["bearer", "dpop"]));
+        let Some((scheme, credential)) = found else {
             return Err(app.unauthenticated(
                 "send one header `Authorization: Bearer` with an API key or a passport",
             ));
         };
-        if !credential.starts_with(api_key::PREFIX) {
-            return app.genuine_passport(credential).await.map(Self::Agent);
+        let caller = app.identify(credential).await?;
+        match &caller {
+            Self::Agent(chain) if chain.holder().holder_key.is_some() => {
+                if !is_named(scheme, &["dpop"]) {
+                    return Err(app.bad_proof(
+                        "this passport is bound to a key, so send it as `Authorization: DPoP` with a proof; set PROCURA_HOLDER_KEY_FILE",
+                    ));
+                }
+                app.require_holder(chain, credential, parts, false).await?;
+            }
+            _ if is_named(scheme, &["dpop"]) => {
+                return Err(app.unauthenticated("this credential is bound to no key; send it as `Bearer`"));
+            }
+            _ => {}
         }
-        app.holder_of_key(credential).await.map(Self::Member)
+        Ok(caller)
     }
 }
 
@@ -139,6 +153,37 @@ impl Member {
 }
 
 impl App {
+    /// Whom a credential names. A bound passport has yet to be [proved](App::require_holder).
+    pub(super) async fn identify(&self, credential: &str) -> ApiResult<Caller> {
+        if credential.starts_with(api_key::PREFIX) {
+            return self.holder_of_key(credential).await.map(Caller::Member);
+        }
+        // A passport never meets the provider, so that its outage stops no agent.
+        if let Some(provider) = &self.provider
+            && self.keys().verifier_of(credential).is_none()
+            && provider.is_issuer_of(credential)
+        {
+            return self.signed_in(provider.verify(credential, None).await).await.map(Caller::Member);
+        }
+        self.genuine_passport(credential).await.map(Caller::Agent)
+    }
+
+    /// The principal that the provider vouches for, which is made or brought up to date first.
+    pub(super) async fn signed_in(&self, vouched: Result<SignIn, Rejection>) -> ApiResult<Member> {
+        let sign_in = vouched.map_err(|rejection| match rejection {
+            Rejection::Refused(_) => self.unauthenticated(&rejection.to_string()),
+            Rejection::Unreachable => ApiError::unavailable(&rejection.to_string()),
+        })?;
+        let known = principals::find(&mut self.store.read().await?, By::KeyHash(&sign_in.identity)).await?;
+        if let Some(principal) = known.filter(|one| one.disabled || sign_in.roles_after(&one.roles) == one.roles) {
+            return principal.try_into();
+        }
+        match self.record(Command::SignIn(sign_in)).await?.reply {
+            Reply::Principal(principal) => (*principal).try_into(),
+            _ => Err(ApiError::unexpected_outcome()),
+        }
+    }
+
     pub(super) async fn holder_of_key(&self, key: &str) -> ApiResult<Member> {
         if !key.starts_with(api_key::PREFIX) {
             return Err(self.unauthenticated(
@@ -165,7 +210,7 @@ impl App {
         let chain = self.chains.by_token(token, &keys).await?;
         chain.ok_or_else(|| {
             self.unauthenticated(
-                "this is not a passport or API key of this service; check that it was copied whole",
+                "this is not a passport or API key of this service, or a token of its provider; check that it was copied whole",
             )
         })
     }
@@ -184,9 +229,13 @@ pub(super) fn unknown_principal(reference: &str) -> ApiError {
     ))
 }
 
-fn bearer(parts: &Parts) -> Option<&str> {
+/// The scheme and the credential, if there is exactly one such header.
+pub(super) fn authorization(parts: &Parts) -> Option<(&str, &str)> {
     let mut headers = parts.headers.get_all(header::AUTHORIZATION).iter();
     let only = headers.next().filter(|_| headers.next().is_none())?;
-    let (scheme, credential) = only.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| credential.trim())
+    only.to_str().ok()?.split_once(' ').map(|(scheme, credential)| (scheme, credential.trim()))
+}
+
+pub(super) fn is_named(scheme: &str, names: &[&str]) -> bool {
+    names.iter().any(|name| scheme.eq_ignore_ascii_case(name))
 }

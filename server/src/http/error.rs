@@ -63,6 +63,19 @@ impl ApiError {
         Self::unavailable("the service is overloaded and did nothing; try again")
     }
 
+    /// The answer with another body, for a standard that has errors of its own.
+    pub fn restyled(self, status: StatusCode, body: impl IntoResponse) -> Response {
+        let (mut head, _) = self.into_response().into_parts();
+        let (own, body) = body.into_response().into_parts();
+        head.status = status;
+        head.headers.extend(own.headers);
+        Response::from_parts(head, body)
+    }
+
+    pub fn status(&self) -> StatusCode {
+        StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+
     /// The sequencer answered a command with the outcome of another kind.
     pub fn unexpected_outcome() -> Self {
         anyhow::anyhow!("a command's outcome does not fit the command").into()
@@ -71,15 +84,16 @@ impl ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let status =
-            StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let status = self.status();
         let mut response =
             (status, [(header::CONTENT_TYPE, PROBLEM_JSON)], Json(&self.0)).into_response();
-        // For the console, which shows it as a page.
+        let is_about_proof = self.0.code == super::binding::INVALID_PROOF;
+// For the console, which shows it as a page.
         response.extensions_mut().insert(self.0);
         self.1.map(|cause| response.extensions_mut().insert(cause));
         let advice = match status {
-            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
+            _ if is_about_proof => Some((header::WWW_AUTHENTICATE, r#"DPoP error="invalid_dpop_proof""#)),
+StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
                 Some((header::RETRY_AFTER, "1"))
             }

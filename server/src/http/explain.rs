@@ -48,13 +48,11 @@ pub(super) async fn explain(db: &mut Connection, item: RecordedEntry) -> Result<
     };
     let Some(human) = human else { return Ok(explanation) };
     explanation.human_name = Some(name_of(db, human).await?);
-    if let Some(passport) = act.passport {
+    if act.passport.is_some() || act.decision.is_some() {
         let is_outcome = explanation.item.entry.kind == Kind::Outcome.as_str();
         explanation.links = links(
             db,
-            human,
-            passport,
-            if is_outcome { act.index } else { explanation.item.entry.index },
+            human, act.passport, if is_outcome { act.index } else { explanation.item.entry.index },
         )
         .await?;
     }
@@ -75,7 +73,7 @@ pub(super) async fn item_at(db: &mut Connection, index: u64) -> Result<RecordedE
 async fn links(
     db: &mut Connection,
     human: Uuid,
-    passport: Uuid,
+    passport: Option<Uuid>,
     index: u64,
 ) -> Result<Vec<PastLink>> {
     let mut links = Vec::new();
@@ -88,7 +86,7 @@ async fn links(
             .filter(|set| set.details.get(field) != Some(&json::Json::Null));
         links.extend(set.map(|set| link(name.to_owned(), field, set)));
     }
-    let (above, mut next) = (links.len(), Some(passport));
+    let (above, mut next) = (links.len(), passport);
     while let Some(id) = next.filter(|_| links.len() < above + 16) {
         let stored =
             store::passports::by_id(db, id).await?.context("an entry's passport is missing")?;

@@ -90,7 +90,7 @@ impl Body {
     }
 
     /// Finds what serde lets through: duplicate keys, deep nesting, an array in place of an object.
-    fn strict(&self) -> ApiResult<Json> {
+    pub fn strict(&self) -> ApiResult<Json> {
         let value = Json::parse_nested(self.text(), MAX_DEPTH)
             .map_err(|error| not_json(error.to_string()))?;
         if value.as_object().is_some() {

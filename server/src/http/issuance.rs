@@ -7,13 +7,15 @@ use axum::http::StatusCode;
 use procura_api::{IssuedPassport, NewPassport, Warning};
 use procura_engine::advice::{Effort, Finding, lint};
 use procura_engine::state::{Above, Command, Issuance, Keyed, Need, Refusal, Reply};
-use procura_engine::{Chain, Request, Role, Scope, Terms, Widening, digest, find_widenings};
+use procura_engine::oap::Import;
+use procura_engine::{Chain, DEFAULT_TTL_SECONDS, Request, Role, Scope, Terms, Widening, digest, find_widenings, json};
 use uuid::Uuid;
 
 use super::caller::{Caller, unknown_principal};
 use super::idempotency::KeyHeader;
 use super::input::{Body, note};
 use super::{ApiError, ApiResult, App, Recorded, Shared};
+use crate::credentials::proof::thumbprint_of;
 use crate::store::entries;
 
 const TOO_WIDE: &str = "scope_too_wide";
@@ -38,15 +40,22 @@ pub(super) async fn issue_passport(
     let (human, above) = authority_for(&app, &caller, asked.on_behalf_of.as_deref()).await?;
     let agent = asked.agent.try_into().map_err(ApiError::invalid)?;
     let purpose = note("purpose", asked.purpose)?;
-    let source = match (asked.scope, asked.preset, asked.workspace) {
-        (Some(scope), None, None) => scope,
-        (None, Some(preset), Some(workspace)) => {
+    let mut ttl_seconds = asked.ttl_seconds;
+    let source = match (asked.scope, asked.preset, asked.workspace, &asked.oap) {
+        (Some(scope), None, None, None) => scope,
+        (None, Some(preset), Some(workspace), None) => {
             preset.scope(&workspace).map_err(ApiError::invalid)?
         }
-        _ => return Err(ApiError::invalid("give either `scope`, or `preset` with `workspace`")),
+        (None, None, None, Some(document)) => imported(&app, document, &mut ttl_seconds)?,
+        _ => return Err(ApiError::invalid("give one of `scope`, `preset` with `workspace`, and `oap`")),
     };
-    let terms =
-        Terms::new(agent, purpose, Scope::parse(source)?, asked.ttl_seconds, asked.max_depth)?;
+    let mut terms = Terms::new(agent, purpose, Scope::parse(source)?, ttl_seconds, asked.max_depth)?;
+    let thumbprint = |key| {
+        thumbprint_of(key).ok_or_else(|| {
+            ApiError::invalid("`holder_key` must be a public JWK (Ed25519, P-256, P-384 or RSA) or its SHA-256 thumbprint")
+        })
+    };
+    (terms.holder_key, terms.oap) = (asked.holder_key.as_ref().map(thumbprint).transpose()?, asked.oap);
 
     let parent = if let Caller::Agent(parent) = &caller { Some(parent.clone()) } else { None };
     let is_preset = asked.preset.is_some();
@@ -97,6 +106,22 @@ pub(super) async fn issue_passport(
         repeat,
     };
     Ok((StatusCode::CREATED, Json(issued)))
+}
+
+/// The scope of an Open Agent Passport. The lifetime is cut to what the document has left.
+fn imported(app: &App, document: &json::Json, ttl_seconds: &mut Option<u64>) -> ApiResult<json::Json> {
+    let Import { scope, expires_at } = Import::of(document).map_err(|fault| {
+        let mut error = ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid_oap", fault.to_string());
+        error.0.place = Some(fault.place);
+        error
+    })?;
+    if let Some(end) = expires_at {
+        // A second short, for the time until it is issued.
+        let left = u64::try_from((end - app.clock.now()).num_seconds() - 1).ok().filter(|left| *left > 0);
+        let left = left.ok_or_else(|| ApiError::invalid("the document's `expires_at` has passed; get a new one"))?;
+        *ttl_seconds = Some(left.min(ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS.into())));
+    }
+    Ok(scope)
 }
 
 /// The passport with the index and receipt of its entry, and whether it was made before.
@@ -168,6 +193,6 @@ fn warning_of_finding(
     }
 }
 
-fn as_json(request: &Request) -> Option<procura_engine::json::Json> {
+fn as_json(request: &Request) -> Option<json::Json> {
     serde_json::to_string(request).ok()?.parse().ok()
 }

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod authorize;
+mod binding;
 mod caller;
 mod console;
 mod entries;
@@ -24,6 +25,7 @@ mod policy;
 mod principals;
 mod prospects;
 mod rate_limit;
+mod standards;
 mod status;
 mod stream;
 
@@ -42,6 +44,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
+pub(crate) use self::binding::UsedProofs;
 pub(crate) use self::console::sign_in_link;
 use self::error::{ApiError, ApiResult};
 pub(crate) use self::overload::{Capacity, Overflow};
@@ -51,6 +54,7 @@ use crate::clock::Clock;
 use crate::keys::Keys;
 use crate::ledger::Ledger;
 use crate::metrics::Metrics;
+use crate::provider::Provider;
 use crate::publisher::Published;
 use crate::sequencer::{Committed, Sequencer};
 use crate::store::{self, Store};
@@ -71,6 +75,10 @@ pub(crate) struct App {
     pub rate_limit: RateLimit,
     pub metrics: Arc<Metrics>,
     pub public_url: String,
+    /// Where it listens.
+    pub own_url: String,
+    pub provider: Option<Provider>,
+    pub used_proofs: Arc<UsedProofs>,
     pub clock: Clock,
     pub approval_ttl: TimeDelta,
     /// Marked when this process opens or answers an approval, to wake those who wait.
@@ -131,6 +139,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .routes(routes!(principals::create_principal, principals::list_principals))
         .routes(routes!(principals::get_principal, principals::update_principal))
         .routes(routes!(principals::replace_key))
+.routes(routes!(principals::get_provider))
         .routes(routes!(policy::get_policy, policy::set_policy))
         .routes(routes!(entries::list_entries))
         .routes(routes!(entries::get_entry))
@@ -150,6 +159,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .routes(routes!(status::readiness))
         .routes(routes!(status::metrics))
         .routes(routes!(status::jwks))
+.merge(standards::routes())
         .split_for_parts();
     router
         .merge(openapi::routes(document))

@@ -26,6 +26,9 @@ pub(super) async fn observe(State(app): Shared, request: Request, next: Next) ->
     });
     let request_id = given.map_or_else(|| format!("{:016x}", rand::random::<u64>()), str::to_owned);
 
+    // AuthZEN wants its id back as it came.
+    let echo = request.headers().get(REQUEST_ID).filter(|_| request.uri().path().starts_with("/access/")).cloned();
+
     let mut response = overload::admit(&app, request, next).await.into_response();
     let (route, status) =
         (route.as_ref().map_or("unknown", MatchedPath::as_str), response.status().as_u16());
@@ -46,6 +49,6 @@ pub(super) async fn observe(State(app): Shared, request: Request, next: Next) ->
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     let policy = if route.starts_with("/docs") { REFERENCE_POLICY } else { NOTHING_POLICY };
     headers.entry(header::CONTENT_SECURITY_POLICY).or_insert(HeaderValue::from_static(policy));
-    headers.extend(HeaderValue::try_from(request_id).ok().map(|id| (REQUEST_ID, id)));
+    headers.extend(echo.or(HeaderValue::try_from(request_id).ok()).map(|id| (REQUEST_ID, id)));
     response
 }

@@ -10,6 +10,8 @@ use utoipa_swagger_ui::{Config, SwaggerUi};
 use super::error::PROBLEM_JSON;
 
 const DOCUMENT_PATH: &str = "/openapi.json";
+/// The standards that have errors of their own.
+const OWN_ERRORS: [(&str, &str); 2] = [("/access/", "text/plain"), ("/oauth/", "application/json")];
 
 #[derive(OpenApi)]
 #[openapi(
@@ -29,7 +31,7 @@ pub(super) fn base() -> utoipa::openapi::OpenApi {
     document.info.contact = None;
     let bearer = HttpBuilder::new()
         .scheme(HttpAuthScheme::Bearer)
-        .description(Some("An API key or a passport"))
+        .description(Some("An API key, a passport, or a token of the identity provider"))
         .build();
     document
         .components
@@ -45,7 +47,7 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>(
     let paths = std::mem::take(&mut document.paths.paths);
     document.paths.paths =
         paths.into_iter().map(|(path, item)| (path.replace("{*", "{"), item)).collect();
-    for item in document.paths.paths.values_mut() {
+    for (path, item) in &mut document.paths.paths {
         for operation in
             [&mut item.get, &mut item.post, &mut item.put, &mut item.patch].into_iter().flatten()
         {
@@ -54,10 +56,11 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>(
                 ("503", "Try again after `Retry-After`"),
             ] {
                 let content = Content::new(Some(Ref::from_schema_name("Problem")));
-                let response = ResponseBuilder::new()
-                    .description(description)
-                    .content(PROBLEM_JSON, content)
-                    .build();
+                let mut response = ResponseBuilder::new().description(description).content(PROBLEM_JSON, content);
+                for (_, kind) in OWN_ERRORS.iter().filter(|(start, _)| path.starts_with(start)) {
+                    response = response.content(*kind, Content::default());
+                }
+                let response = response.build();
                 operation.responses.responses.insert(statuses.to_owned(), response.into());
             }
         }

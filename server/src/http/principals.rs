@@ -1,13 +1,13 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use procura_api::{NewPrincipal, Page, PageQuery, Principal, PrincipalPatch};
-use procura_engine::state::{self, Command, Owner, Reply};
+use procura_api::{IdentityProvider, NewPrincipal, Page, PageQuery, Principal, PrincipalPatch};
+use procura_engine::state::{self, Command, Reply};
 use procura_engine::{Name, Role};
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::caller::{ME, Member};
+use super::caller::Member;
 use super::input::{Body, Params, Segment, optional_scope};
 use super::{ApiError, ApiResult, App, Recorded, Shared, paging};
 use crate::credentials::api_key;
@@ -125,6 +125,16 @@ pub(super) async fn replace_key(
     .await
 }
 
+/// The identity provider
+///
+/// What `procura login` needs for the device flow. 404 if the service has no provider.
+#[utoipa::path(get, path = "/v1/identity-provider", tag = "Principals", security(()),
+    responses((status = 200, description = "The provider", body = IdentityProvider)))]
+pub(super) async fn get_provider(State(app): Shared) -> ApiResult<Json<IdentityProvider>> {
+    let none = || ApiError::new(StatusCode::NOT_FOUND, "not_found", "this service has no identity provider; use an API key");
+    app.provider.as_ref().map(|provider| Json(provider.for_devices())).ok_or_else(none)
+}
+
 async fn identify(app: &App, caller: &Member, reference: &Segment, role: Role) -> ApiResult<Uuid> {
     caller.identify(app, &reference.0, role).await?.ok_or_else(|| ApiError::not_found("principal"))
 }
@@ -141,9 +151,8 @@ async fn change(
     Ok(Json(Principal { api_key, index, receipt, ..view(*principal) }))
 }
 
-/// A name is accepted wherever an id is, in URLs too, so it must not read as anything else.
 fn unambiguous(name: String) -> ApiResult<Name> {
-    if [ME, Owner::SYSTEM, ".", ".."].contains(&name.as_str()) || name.parse::<Uuid>().is_ok() {
+    if Name::is_reserved(&name) {
         return Err(ApiError::invalid(format!(
             "`{name}` is reserved or reads as an id; choose another name"
         )));
@@ -152,8 +161,7 @@ fn unambiguous(name: String) -> ApiResult<Name> {
 }
 
 fn view(principal: procura_engine::Principal) -> Principal {
-    Principal {
-        id: principal.id,
+    Principal { federated: principal.is_federated(), id: principal.id,
         name: principal.name.to_string(),
         roles: principal.roles.into_iter().collect(),
         disabled: principal.disabled,

@@ -46,7 +46,8 @@ impl RateLimit {
         if self.requests.fetch_add(1, Ordering::Relaxed).is_multiple_of(REQUESTS_BETWEEN_SWEEPS) {
             self.checks.iter().chain(&self.delegations).for_each(RateLimiter::retain_recent);
         }
-        limiter.check_key(&(chain.root().id, self.ended.contains_key(&chain.holder().id))).is_ok()
+        let root = if chain.is_bare() { chain.holder().human } else { chain.root().id };
+limiter.check_key(&(root, self.ended.contains_key(&chain.holder().id))).is_ok()
     }
 }
 

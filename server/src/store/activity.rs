@@ -27,8 +27,8 @@ pub async fn recent(db: &mut Connection, filter: &Filter) -> Result<Activity> {
     let note = |_, time: Time, packed: &Packed| {
         let verdicts = [Verdict::Allow, Verdict::Ask, Verdict::Deny];
         let verdict = verdicts.into_iter().find(|one| packed.decision == Some(one.as_str()));
+        checks.extend(verdict.map(|verdict| (time, verdict)));
         if let Some((verdict, passport)) = verdict.zip(packed.passport) {
-            checks.push((time, verdict));
             let [all, denied] = by_passport.entry(passport).or_default();
             (*all, *denied) = (*all + 1, *denied + usize::from(verdict == Verdict::Deny));
         }

@@ -16,6 +16,7 @@ pub(crate) mod index;
 pub(crate) mod manifests;
 pub(crate) mod passports;
 pub(crate) mod principals;
+pub(crate) mod proofs;
 mod query;
 pub(crate) mod search;
 pub(crate) mod sessions;

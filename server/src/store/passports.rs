@@ -56,7 +56,7 @@ pub async fn by_id(db: &mut Connection, id: Uuid) -> Result<Option<Stored>> {
         scope: scope_of(&scope)?,
         issued_at: time_of(terms.issued_at)?,
         expires_at: time_of(terms.expires_at)?,
-        max_depth: terms.max_depth.try_into()?,
+        max_depth: terms.max_depth.try_into()?,holder_key: terms.holder_key,
     };
     Ok(Some(Stored {
         passport,
@@ -76,7 +76,7 @@ pub async fn list(
 ) -> Result<Slice<api::Passport>> {
     let mut query = Query::new(
         "SELECT * FROM (
-           SELECT p.idx, p.id, human, parent, agent, purpose, issued_at, expires_at, max_depth, revoked_at,
+           SELECT p.idx, p.id, human, parent, agent, purpose, issued_at, expires_at, max_depth, holder_key, revoked_at,
              CASE WHEN revoked_at IS NOT NULL THEN 'revoked' WHEN expires_at <= ",
     );
     query.push_bind(now.timestamp_millis()).push(
@@ -150,8 +150,8 @@ fn standing_of(id: Uuid, row: (Option<Uuid>, bool)) -> Standing {
 
 pub(super) async fn insert(db: &mut Connection, passport: &Passport, index: u64) -> Result<()> {
     Query::new(
-        "INSERT INTO passports (idx, id, human, parent, agent, issued_at, expires_at, max_depth, purpose, scope)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+        "INSERT INTO passports (idx, id, human, parent, agent, issued_at, expires_at, max_depth, purpose, scope, holder_key)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
     )
     .bind(signed(index))
     .bind(passport.id)
@@ -162,7 +162,7 @@ pub(super) async fn insert(db: &mut Connection, passport: &Passport, index: u64)
     .bind(passport.expires_at.timestamp_millis())
     .bind(i64::from(passport.max_depth))
     .bind(passport.purpose.as_deref().map(str::as_bytes))
-    .bind(scope_bytes(&passport.scope))
+    .bind(scope_bytes(&passport.scope)).bind(passport.holder_key.as_deref())
     .execute(db)
     .await?;
     Ok(())
@@ -211,7 +211,7 @@ struct Terms {
     purpose: Option<Vec<u8>>,
     issued_at: i64,
     expires_at: i64,
-    max_depth: i64,
+    max_depth: i64,holder_key: Option<String>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -246,7 +246,7 @@ impl Listed for Row {
             issued_at: time_of(self.terms.issued_at)?,
             expires_at: time_of(self.terms.expires_at)?,
             revoked_at: self.revoked_at.map(time_of).transpose()?,
-            max_depth: self.terms.max_depth.try_into()?,
+            max_depth: self.terms.max_depth.try_into()?,holder_key: self.terms.holder_key,
             scope: None,
             chain: Vec::new(),
             budgets: None,

@@ -63,6 +63,7 @@ pub async fn apply(
     }
     let client = client?;
     let scope = scope_of(&installed, connection)?;
+let key = installed.terms.holder_key.as_deref().map(files::read_or_make_holder_key).transpose()?;
     let shown = Configuration::of(&installed.workspace)?;
     if !old.is_empty() {
         show_changes(&shown, &installed.seen(), is_agreed)?;
@@ -80,7 +81,8 @@ pub async fn apply(
         for harness in wanted {
             let mut terms = NewPassport::new(harness.name(), scope.clone());
             (terms.ttl_seconds, terms.intersect) = (Some(installed.terms.ttl_seconds), true);
-            terms.purpose = Some(format!("hook in {}", installed.workspace.display()));
+            terms.holder_key = key.as_ref().map(|key| key.thumbprint().into());
+terms.purpose = Some(format!("hook in {}", installed.workspace.display()));
             issued.insert(*harness, client.issue_passport(&terms).await?);
         }
         installed.passports =

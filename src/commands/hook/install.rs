@@ -21,7 +21,7 @@ const DEFAULT_TERMS: Terms = Terms {
     ttl_seconds: 30 * 24 * 3600,
     wait_seconds: 20,
     observe: false,
-    replace_prompts: false,
+    replace_prompts: false,holder_key: None,
 };
 const LONGEST_WAIT: u64 = 3600;
 
@@ -39,8 +39,8 @@ pub struct Site {
 /// Put a project's coding agents behind Procura
 ///
 /// Issues a passport to each agent, keeps it outside the workspace, adds the hook to the agent's
-/// settings, and pins the project's agent configuration. Run again, it keeps the scope, --ttl and
-/// --wait unless they are given anew.
+/// settings, and pins the project's agent configuration. Run again, it keeps the scope, --ttl,
+/// --wait and --bind unless they are given anew.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -65,6 +65,9 @@ pub struct Install {
     /// How long to hold a call for your answer, at most 1h [default: 20s]
     #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
     wait: Option<u64>,
+    /// Make the passports useless without the Ed25519 key in this file, which is made if there is none
+    #[arg(long, value_name = "FILE")]
+    bind: Option<PathBuf>,
     /// Record each verdict, and never block
     #[arg(long)]
     observe: bool,
@@ -194,6 +197,14 @@ impl Install {
         (terms.ttl_seconds, terms.wait_seconds) =
             (self.ttl.unwrap_or(terms.ttl_seconds), self.wait.unwrap_or(terms.wait_seconds));
         (terms.observe, terms.replace_prompts) = (self.observe, self.replace_prompts);
+        if let Some(path) = &self.bind {
+            let path = std::path::absolute(path)?;
+            ensure!(
+                !path.parent().and_then(|dir| fs::canonicalize(dir).ok()).is_some_and(|dir| dir.starts_with(&workspace)),
+                "the agents could read a key in the workspace; give --bind a file outside it"
+            );
+            terms.holder_key = Some(path);
+        }
         ensure!(terms.wait_seconds <= LONGEST_WAIT, "--wait is at most 1h");
 
         let mut wanted: BTreeSet<Harness> = passports.keys().copied().chain(self.agents).collect();

@@ -8,12 +8,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use procura_client::HolderKey;
 use procura_guard::Manner;
 use procura_guard::hook::{Harness, Hook, Installation, Setup};
 
 use crate::connect::{self, Connection, PassportFlag};
 use crate::output::{Exit, Output};
-use crate::values;
+use crate::{files, values};
 
 /// With the default wait, it stays under the ten seconds that hooks are commonly given.
 const TIMEOUT_SECONDS: u64 = 4;
@@ -92,12 +93,12 @@ impl Run {
     fn setup(self, harness: Harness, connection: &Connection) -> Result<Setup> {
         let Some(dir) = self.installation else {
             let (url, token) = (connection.url()?, self.passport.required()?);
-            return Ok(Setup { url, token, notes: hooks_dir().ok(), installation: None });
+            return Ok(Setup { url, token, holder_key: self.passport.holder_key()?, notes: hooks_dir().ok(), installation: None });
         };
         let installed = Installation::load(&dir)?;
         Ok(Setup {
             url: installed.url.clone(),
-            token: installed.token(harness)?,
+            token: installed.token(harness)?,holder_key: holder_key(&installed)?,
             notes: Some(dir),
             installation: Some(installed),
         })
@@ -106,4 +107,8 @@ impl Run {
 
 fn hooks_dir() -> Result<PathBuf> {
     Ok(connect::config_dir()?.join("hooks"))
+}
+
+fn holder_key(installed: &Installation) -> Result<Option<HolderKey>> {
+    installed.terms.holder_key.as_deref().map(files::read_holder_key).transpose()
 }

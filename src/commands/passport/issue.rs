@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use procura_client::{Client, Json, NewPassport, Preset};
 
 use crate::commands::scope::workspace_of;
-use crate::files::{Destination, read_scope};
+use crate::files::{self, Destination, read_scope};
 use crate::output::{self, Output};
 use crate::values;
 
@@ -20,6 +20,9 @@ pub struct Terms {
     /// A ready-made scope: read-only, ci or coding
     #[arg(long, value_name = "NAME", group = "authority", conflicts_with_all = ["scope", "allow", "ask", "deny"])]
     preset: Option<Preset>,
+    /// An Open Agent Passport, whose capabilities and limits become the scope
+    #[arg(long, value_name = "FILE", group = "authority", conflicts_with_all = ["scope", "preset", "allow", "ask", "deny"])]
+    oap: Option<PathBuf>,
     /// The directory that the preset is for [default: the current one]
     #[arg(long, value_name = "DIR", requires = "preset", conflicts_with_all = ["scope", "allow", "ask"])]
     workspace: Option<PathBuf>,
@@ -38,6 +41,12 @@ pub struct Terms {
     /// How many further hops of delegation are allowed [default: 4]
     #[arg(long, value_name = "N")]
     max_depth: Option<u64>,
+    /// Make it useless without the Ed25519 key in this file, which is made if there is none
+    #[arg(long, value_name = "FILE")]
+    bind: Option<PathBuf>,
+    /// The same for a key that someone else holds: its public JWK, or its thumbprint
+    #[arg(long, value_name = "KEY", conflicts_with = "bind", allow_hyphen_values = true)]
+    holder_key: Option<String>,
     /// What it is for, for the ledger
     #[arg(long, value_name = "TEXT")]
     purpose: Option<String>,
@@ -59,11 +68,15 @@ impl Terms {
         on_behalf_of: Option<String>,
         output: Output,
     ) -> Result<()> {
-        let mut new = match (self.preset, &self.scope) {
-            (Some(preset), _) => {
+        let mut new = match (self.preset, &self.scope, &self.oap) {
+            (Some(preset), ..) => {
                 NewPassport::with_preset(self.agent, preset, workspace_of(self.workspace)?)
             }
-            (_, Some(path)) => NewPassport::new(self.agent, read_scope(path)?),
+            (_, Some(path), _) => NewPassport::new(self.agent, read_scope(path)?),
+            (_, _, Some(path)) => {
+                let document = files::read_text(path)?.parse::<Json>();
+                NewPassport::from_oap(self.agent, document.with_context(|| format!("{} is not JSON", path.display()))?)
+            }
             _ => {
                 let lists = [("allow", self.allow), ("ask", self.ask), ("deny", self.deny)];
                 let given = lists.into_iter().filter(|(_, rules)| !rules.is_empty());
@@ -76,6 +89,10 @@ impl Terms {
         let file = self.output.as_deref().map(Destination::open).transpose()?;
         (new.ttl_seconds, new.max_depth, new.purpose) = (self.ttl, self.max_depth, self.purpose);
         (new.intersect, new.on_behalf_of) = (self.intersect, on_behalf_of);
+        new.holder_key = match &self.bind {
+            Some(path) => Some(files::read_or_make_holder_key(path)?.thumbprint().into()),
+            None => self.holder_key.map(|text| text.parse().unwrap_or_else(|_| text.into())),
+        };
 
         let issued = match &self.idempotency_key {
             Some(key) => client.issue_passport_once(key, &new).await?,

@@ -14,6 +14,7 @@ from ._errors import (
     UnexpectedAnswer,
     Unreachable,
 )
+from ._holder import HolderKey
 from ._receipts import LogKey
 from ._types import (
     Approval,
@@ -45,6 +46,7 @@ __all__ = [
     "Decision",
     "Denied",
     "Entry",
+    "HolderKey",
     "InvalidReceipt",
     "IssuedPassport",
     "LogKey",

@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, Self, TypeVar
 from . import _routes
 from ._endpoint import Endpoint, configure
 from ._guard import Guard, Terms
+from ._holder import HolderKey
 from ._transport import AsyncTransport, Transport
 
 P = ParamSpec("P")
@@ -18,14 +19,20 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 class BaseClient:
     def __init__(
-        self, *, url: str | None = None, credential: str | None = None, timeout: float = 30
+        self,
+        *,
+        url: str | None = None,
+        credential: str | None = None,
+        timeout: float = 30,
+        holder_key: HolderKey | None = None,
     ) -> None:
         """`credential` is a passport or an API key, and `timeout` the seconds for each call.
 
         `url` defaults to PROCURA_URL, and `credential` to the first that is set of
-        PROCURA_PASSPORT, PROCURA_PASSPORT_FILE and PROCURA_KEY.
+        PROCURA_PASSPORT, PROCURA_PASSPORT_FILE and PROCURA_KEY. `holder_key` proves a passport
+        that is bound to it, and defaults to the one in PROCURA_HOLDER_KEY_FILE.
         """
-        self._open(configure(url, credential, timeout))
+        self._open(configure(url, credential, timeout, holder_key))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(url={self._endpoint.url!r})"

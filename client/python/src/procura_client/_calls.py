@@ -32,13 +32,14 @@ class Call(Generic[T]):
         return answer
 
     def request(self, endpoint: Endpoint) -> httpx.Request:
-        headers = {"authorization": f"Bearer {endpoint.credential}"}
+        method = "GET" if self.body is None else "POST"
+        headers = endpoint.headers(method, self.path)
         if self.idempotency_key is not None:
             headers["idempotency-key"] = self.idempotency_key
         if self.body is not None:
             headers["content-type"] = "application/json"
         return httpx.Request(
-            "GET" if self.body is None else "POST",
+            method,
             endpoint.url + self.path,
             params=_given(self.query),
             headers=headers,

@@ -8,11 +8,13 @@ import re
 import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import httpx
 
 from . import _json
 from ._errors import ConfigurationError
+from ._holder import HolderKey, prove
 
 _DEFAULT_URL = "http://127.0.0.1:7727"
 
@@ -25,16 +27,30 @@ class Endpoint:
     is_local: bool
     # Shared, since reading the certificates takes longer than a check.
     tls: ssl.SSLContext
+    holder_key: HolderKey | None
 
     def passport_id(self) -> str:
+        if "jti" not in (claims := self._claims()):
+            raise ConfigurationError("this client's credential is not a passport")
+        return str(claims["jti"])
+
+    def headers(self, method: str, path: str) -> dict[str, str]:
+        if self.holder_key is None or "cnf" not in self._claims():
+            return {"authorization": f"Bearer {self.credential}"}
+        proof = prove(self.holder_key, method, self.url + path, self.credential)
+        return {"authorization": f"DPoP {self.credential}", "dpop": proof}
+
+    def _claims(self) -> dict[str, Any]:
         try:
             _, claims, _ = self.credential.split(".")
-            return str(_json.decode(base64.urlsafe_b64decode(claims + "=="))["jti"])
-        except (ValueError, KeyError, TypeError):
-            raise ConfigurationError("this client's credential is not a passport") from None
+            return dict(_json.decode(base64.urlsafe_b64decode(claims + "==")))
+        except (ValueError, TypeError):
+            return {}
 
 
-def configure(url: str | None, credential: str | None, timeout: float) -> Endpoint:
+def configure(
+    url: str | None, credential: str | None, timeout: float, holder_key: HolderKey | None
+) -> Endpoint:
     if not 0 < timeout < math.inf:
         raise ConfigurationError("`timeout` must be a finite number of seconds, above 0")
     base = _address((_variable("PROCURA_URL") or _DEFAULT_URL) if url is None else url)
@@ -46,7 +62,10 @@ def configure(url: str | None, credential: str | None, timeout: float) -> Endpoi
     # A bare context trusts nobody, which is all that plain HTTP needs.
     is_plain = base.scheme == "http"
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else httpx.create_ssl_context()
-    return Endpoint(str(base).rstrip("/"), credential, timeout, _is_loopback(base.host), tls)
+    if holder_key is None and (path := _variable("PROCURA_HOLDER_KEY_FILE")):
+        holder_key = HolderKey.from_file(path)
+    is_local = _is_loopback(base.host)
+    return Endpoint(str(base).rstrip("/"), credential, timeout, is_local, tls, holder_key)
 
 
 def _address(text: str) -> httpx.URL:

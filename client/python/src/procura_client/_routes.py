@@ -156,6 +156,8 @@ def issue_passport(
     scope: Mapping[str, object] | None = None,
     preset: str | None = None,
     workspace: str | PathLike[str] | None = None,
+    oap: Mapping[str, object] | None = None,
+    holder_key: str | Mapping[str, object] | None = None,
     ttl_seconds: int | None = None,
     max_depth: int | None = None,
     purpose: str | None = None,
@@ -165,13 +167,16 @@ def issue_passport(
 ) -> Flow[IssuedPassport]:
     """Issue a root passport under an API key, and delegate under a passport.
 
-    Give a `scope`, or a `preset` with its `workspace`.
+    Give a `scope`, a `preset` with its `workspace`, or an Open Agent Passport as `oap`.
+    `holder_key`, a thumbprint or a public JWK, makes the passport useless without that key.
     """
     body = {
         "agent": agent,
         "scope": scope,
         "preset": preset,
         "workspace": workspace,
+        "oap": oap,
+        "holder_key": holder_key,
         "ttl_seconds": ttl_seconds,
         "max_depth": max_depth,
         "purpose": purpose,

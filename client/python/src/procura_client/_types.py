@@ -169,6 +169,7 @@ class Passport:
     issued_at: datetime
     expires_at: datetime
     revoked_at: datetime | None = None
+    holder_key: str | None = None
     scope: Mapping[str, Any] | None = None
     chain: tuple[ChainLink, ...] = ()
     budgets: tuple[Budget, ...] = ()

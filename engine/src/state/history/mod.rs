@@ -78,6 +78,7 @@ pub struct PastPassport {
     pub scope: Known<Arc<Scope>>,
     pub expires_at: Time,
     pub max_depth: u8,
+    pub holder_key: Option<String>,
 }
 
 impl History {
@@ -140,9 +141,10 @@ impl History {
             Kind::Approval => self.tickets.absorb_answer(record, lacking, turn)?,
             Kind::Decision => {
                 self.absorb_debits(record, human, turn.time)?;
+let Some(passport) = record.passport else { return Some(()) };
                 let end = self
                     .passports
-                    .get(&record.passport?)?
+                    .get(&passport)?
                     .as_ref()
                     .map(|passport| passport.expires_at);
                 self.tickets.absorb_decision(
@@ -219,6 +221,7 @@ impl History {
                 scope: self.scope_in(record, "scope", lacking)?.transpose()?,
                 expires_at: record.detail("expires_at")?,
                 max_depth: record.detail("max_depth")?,
+holder_key: record.detail("holder_key"),
             }),
         };
         self.issuances.insert(record.passport?, (human, index));

@@ -57,19 +57,22 @@ impl History {
         language: u64,
         turn: Turn,
     ) -> Result<Replayed, Stop> {
-        let (Owner::Human(human), Some(passport), Some((_, recorded))) =
-            (record.owner, record.passport, &record.decision)
+        let (Owner::Human(human), Some((_, recorded))) = (record.owner, &record.decision)
         else {
             return Err(Stop::Wrong("it is not a whole decision"));
         };
-        if *recorded != Verdict::Deny {
+        let passport = record.passport.unwrap_or_default();
+if *recorded != Verdict::Deny {
             self.require_possible(record, passport, *recorded, turn)?;
         }
         if language > LANGUAGE_VERSION {
             return Err(Gap::Unsupported.into());
         }
         let request = record.request(lacking).ok_or(Stop::Wrong("it holds no request"))??;
-        let chain = self.chain(passport)?;
+        let chain = match record.passport {
+            Some(passport) => self.chain(passport)?,
+            None => Arc::new(Chain::bare(human)),
+        };
         if chain.passports().any(|link| link.human != human) {
             return Err(Stop::Wrong("its passport is another human's"));
         }
@@ -201,6 +204,7 @@ impl History {
             state.learn(match need {
                 Need::Principal(id) => Fact::Principal(id, None),
                 Need::Name(name) => Fact::NameTaken(name, false),
+Need::Identity(identity) => Fact::Identity(identity, None),
                 Need::Revocation(id) => Fact::Standing(
                     id,
                     if self.has_fallen(id) { Standing::Revoked } else { Standing::Sound },
@@ -279,6 +283,7 @@ impl History {
                 issued_at: past.expires_at,
                 expires_at: past.expires_at,
                 max_depth: past.max_depth,
+holder_key: past.holder_key.clone(),
             })
         }))
     }

@@ -37,6 +37,8 @@ pub(super) fn routes() -> Router<Arc<App>> {
     Router::new()
         .route("/", get(overview::show))
         .route("/sign-in", get(sign_in::form).post(sign_in::enter))
+.route("/sign-in/provider", get(sign_in::go_to_provider))
+.route("/sign-in/callback", get(sign_in::come_back).post(sign_in::enter_by_code))
         .route("/sign-out", post(sign_in::leave))
         .route("/approvals", get(approvals::inbox))
         .route("/approvals/pending", get(approvals::pending))

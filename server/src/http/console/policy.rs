@@ -135,12 +135,12 @@ async fn simulate(app: &Arc<App>, session: &Session, draft: Scope) -> ApiResult<
         list_entries(State(app.clone()), session.member.clone(), Params(asked)).await?.0.items;
     let mut checks = Vec::new();
     for item in items.into_iter().rev() {
-        if let Some((past, passport)) = item.entry.past(&item.details).zip(item.entry.passport) {
-            checks.push((
-                past,
-                app.chains.by_id(passport).await?.context("an entry's passport is missing")?,
-            ));
-        }
+        let Some(past) = item.entry.past(&item.details) else { continue };
+        let chain = match item.entry.passport {
+            Some(id) => app.chains.by_id(id).await?.context("an entry's passport is missing")?,
+            None => Arc::new(procura_engine::Chain::bare(item.entry.human.parse().unwrap_or_default())),
+        };
+        checks.push((past, chain));
     }
     app.off_thread(move || {
         let (mut simulation, start) = (Simulation::new(&draft), Instant::now());

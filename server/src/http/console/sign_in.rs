@@ -1,29 +1,41 @@
 use anyhow::Context;
 use askama::Template;
 use axum::extract::State;
+use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Redirect, Response};
 use chrono::TimeDelta;
 use procura_engine::Principal;
 use uuid::Uuid;
 
-use super::session::{Fields, Form, Posted, set_cookie, token_of};
+use super::session::{Fields, Form, Posted, cookie, set_cookie, token_of};
 use super::{filters, page_after};
 use crate::http::caller::Member;
 use crate::http::{ApiError, ApiResult, App, Shared};
+use crate::provider::{Attempt, Provider};
 use crate::store::principals::{self, By};
 use crate::store::sessions;
 
 const SESSION: TimeDelta = TimeDelta::hours(12);
 const LINK: TimeDelta = TimeDelta::hours(1);
+const ATTEMPT: TimeDelta = TimeDelta::minutes(10);
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
 struct SignIn<'a> {
     next: &'a str,
     link: &'a str,
+    has_provider: bool,
+    /// What the provider sent the browser back with.
+    returned: Option<(&'a str, &'a str)>,
     /// The approval that the visitor came for.
     approval: Option<Uuid>,
     error: Option<&'a ApiError>,
+}
+
+impl SignIn<'_> {
+    fn provider_link(&self) -> String {
+        super::link("/sign-in/provider", &[("next", self.next)])
+    }
 }
 
 pub(crate) async fn sign_in_link(app: &App, name: &str) -> anyhow::Result<String> {
@@ -33,8 +45,50 @@ pub(crate) async fn sign_in_link(app: &App, name: &str) -> anyhow::Result<String
 }
 
 /// A link only shows a button, so that a preview of it does not use it up.
-pub(super) async fn form(query: Fields) -> ApiResult<Response> {
-    show(query.get("next"), query.get("link"), None)
+pub(super) async fn form(State(app): Shared, query: Fields) -> ApiResult<Response> {
+    show(&app, query.get("next"), query.get("link"), None)
+}
+
+pub(super) async fn go_to_provider(State(app): Shared, query: Fields) -> ApiResult<Response> {
+    let (secret, next) = (hex::encode(rand::random::<[u8; 32]>()), query.get("next"));
+    match provider(&app)?.begin(&attempt(&app, &secret)).await {
+        Ok(url) => {
+            let cookie = set_cookie(&app, "attempt", &format!("{secret}.{}", hex::encode(next)), ATTEMPT.num_seconds());
+            Ok((cookie, Redirect::to(&url)).into_response())
+        }
+        Err(rejection) => show(&app, next, "", Some(&ApiError::unavailable(&rejection.to_string()))),
+    }
+}
+
+/// A first sign-in makes a principal, which no GET may do, so the page posts the code on.
+pub(super) async fn come_back(State(app): Shared, query: Fields) -> ApiResult<Response> {
+    if query.given("code").is_none() {
+        // Anyone can make this address, so nothing of it is repeated.
+        return show(&app, "", "", Some(&ApiError::forbidden("the identity provider did not sign you in; try again, or ask its admin")));
+    }
+    let returned = Some((query.get("code"), query.get("state")));
+    page_after(None, SignIn { next: "", link: "", has_provider: true, returned, approval: None, error: None })
+}
+
+pub(super) async fn enter_by_code(State(app): Shared, headers: HeaderMap, Form(form): Form) -> ApiResult<Response> {
+    let (secret, next) = cookie(&app, &headers, "attempt").and_then(|value| value.split_once('.')).unwrap_or_default();
+    let (attempt, next) = (attempt(&app, secret), String::from_utf8(hex::decode(next).unwrap_or_default()).unwrap_or_default());
+    let member = match !secret.is_empty() && attempt.has_state(form.get("state")) {
+        true => app.signed_in(provider(&app)?.finish(&attempt, form.get("code")).await).await,
+        false => Err(app.unauthenticated("this sign-in was begun in another browser, or over 10 minutes ago; begin again")),
+    };
+    match member {
+        Ok(member) => admit(&app, &member, &next).await,
+        Err(error) => show(&app, &next, "", Some(&error)),
+    }
+}
+
+fn provider(app: &App) -> ApiResult<&Provider> {
+    app.provider.as_ref().ok_or_else(|| ApiError::not_found("identity provider"))
+}
+
+fn attempt<'a>(app: &App, secret: &'a str) -> Attempt<'a> {
+    Attempt { secret, return_url: format!("{}/sign-in/callback", app.public_url) }
 }
 
 pub(super) async fn enter(State(app): Shared, Form(form): Form) -> ApiResult<Response> {
@@ -44,7 +98,7 @@ pub(super) async fn enter(State(app): Shared, Form(form): Form) -> ApiResult<Res
     };
     match member {
         Ok(member) => admit(&app, &member, form.get("next")).await,
-        Err(error) => show(form.get("next"), "", Some(&error)),
+        Err(error) => show(&app, form.get("next"), "", Some(&error)),
     }
 }
 
@@ -64,9 +118,9 @@ async fn admit(app: &App, member: &Member, next: &str) -> ApiResult<Response> {
     Ok((cookie, Redirect::to(if is_ours { next } else { "/" })).into_response())
 }
 
-fn show(next: &str, link: &str, error: Option<&ApiError>) -> ApiResult<Response> {
+fn show(app: &App, next: &str, link: &str, error: Option<&ApiError>) -> ApiResult<Response> {
     let approval = next.strip_prefix("/approvals/").and_then(|id| id.parse().ok());
-    page_after(error, SignIn { next, link, approval, error })
+    page_after(error, SignIn { next, link, has_provider: app.provider.is_some(), returned: None, approval, error })
 }
 
 async fn open(app: &App, principal: &Principal, is_link: bool) -> anyhow::Result<String> {

@@ -1,3 +1,5 @@
+mod provider;
+
 use std::io::IsTerminal;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -8,6 +10,7 @@ use procura_server::{ADMIN_KEY_FILE, Config, LOG_KEY_FILE, Server, TlsFiles, Web
 use tracing_subscriber::EnvFilter;
 use url::Url;
 
+use self::provider::ProviderFlags;
 use crate::connect::{Connection, DatabaseFlag};
 use crate::output::Output;
 use crate::signal::{stop_signal, unless_stopped};
@@ -88,6 +91,8 @@ pub struct Serve {
     log_format: Option<String>,
     #[command(flatten)]
     database: DatabaseFlag,
+    #[command(flatten)]
+    provider: ProviderFlags,
 }
 
 impl Serve {
@@ -126,7 +131,7 @@ impl Serve {
             client_timeout: Duration::from_secs(self.client_timeout),
             approval_ttl: Duration::from_secs(self.approval_ttl),
             webhook,
-            witnesses: self.witness,
+            witnesses: self.witness,provider: self.provider.config(),
             retention: self.retention,
             ..Config::local(location)
         }))

@@ -1,0 +1,208 @@
+//! The rules and budgets that each pack's limits come to.
+
+use serde_json::{Value, json};
+
+use super::Pack;
+use super::document::{Imported, Limits, assurance, fault, members, whole_number};
+use crate::json::Json;
+
+#[derive(Default)]
+pub(super) struct Draft {
+    allow: Vec<Value>,
+    ask: Vec<Value>,
+    deny: Vec<Value>,
+    budgets: Vec<Value>,
+}
+
+/// The arguments that a rule names. It lets all others through, as the packs do.
+#[derive(Clone, Default)]
+struct Named(serde_json::Map<String, Value>);
+
+impl Named {
+    fn set(&mut self, name: &str, operators: Option<Value>) -> &mut Self {
+        self.0.extend(operators.map(|operators| (name.to_owned(), operators)));
+        self
+    }
+
+    fn rule(&self, pack: Pack) -> Value {
+        json!({"action": pack.action(), "args": self.0, "other_args": "allow"})
+    }
+}
+
+impl Draft {
+    pub fn add(&mut self, limits: &Limits) -> Imported<()> {
+        let rules = match limits.pack {
+            Pack::Command => self.commands(limits)?,
+            Pack::Mcp => self.tools(limits)?,
+            Pack::Refund => self.payments(limits, refunds(limits)?)?,
+            Pack::Charge => {
+                let named = self.charges(limits)?;
+                self.payments(limits, named)?
+            }
+            Pack::Export => exports(limits)?,
+        };
+        if limits.flag("approval_required")? { &mut self.ask } else { &mut self.allow }.extend(rules);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Json {
+        let lists =
+            [("allow", self.allow), ("ask", self.ask), ("deny", self.deny), ("budgets", self.budgets)];
+        let given = lists.into_iter().filter(|(_, list)| !list.is_empty());
+        Json::object(given.map(|(key, list)| (key, list.into_iter().collect())))
+    }
+
+    fn commands(&mut self, limits: &Limits) -> Imported<Vec<Value>> {
+        let commands = needed(limits, "allowed_commands")?;
+        let is_any = commands.contains(&"*");
+        let patterns: Vec<String> = match is_any {
+            true => vec!["*".to_owned()],
+            false => commands.iter().map(|words| format!("{} *", words.trim_end_matches([' ', '*']))).collect(),
+        };
+        let mut args = json!({"command": {"command": patterns}, "timeout": {"any": true, "optional": true}});
+        if let Some((max, slot)) = limits.number("max_execution_time")?.zip(args.get_mut("timeout")) {
+            *slot = json!({"max": max, "optional": true});
+        }
+        let without_env = json!({"action": "shell.exec", "args": args});
+        args.as_object_mut().map(|args| args.insert("env".to_owned(), json!({"any": true})));
+        let mut with_env = json!({"action": "shell.exec", "args": args});
+        let variables = limits.list("blocked_env_vars")?.unwrap_or_default();
+        if !variables.is_empty() {
+            let blocked = |name| json!({"action": "shell.exec", "args": {"env": {"glob": name}}});
+            with_env = json!({"rule": with_env, "except": Vec::from_iter(variables.iter().map(blocked))});
+            self.deny.extend(variables.iter().map(|name| json!(format!("env.set({name})"))));
+        }
+        for pattern in limits.list("blocked_patterns")?.unwrap_or_default() {
+let pattern = pattern.replace('?', "*");
+            let mut spellings = vec![pattern.to_lowercase(), pattern.to_uppercase(), pattern];
+            spellings.sort();
+            spellings.dedup();
+            let blocked = |text: String| {
+                json!({"action": "shell.exec", "args": {"command": {"glob": format!("*{}*", text.trim_matches(['*', '\\']))}}})
+            };
+            self.deny.extend(spellings.into_iter().map(blocked));
+        }
+        // The pack says nothing of what a command names, and any command can be redirected.
+        self.allow.extend(["fs.read", "fs.write"].map(Value::from));
+        let fetches = commands.iter().any(|words| words.starts_with("curl") || words.starts_with("wget"));
+        self.allow.extend((is_any || fetches).then(|| "net.fetch".into()));
+        self.allow.extend(is_any.then(|| "env.set".into()));
+        Ok(vec![without_env, with_env])
+    }
+
+    fn tools(&mut self, limits: &Limits) -> Imported<Vec<Value>> {
+        let (servers, mut named) = (needed(limits, "allowed_servers")?, Named::default());
+        named.set("server", (!servers.contains(&"*")).then(|| json!({"one_of": servers})));
+        named.set("timeout", limits.number("max_timeout")?.map(|max| json!({"max": max, "optional": true})));
+        named.set("session_id", limits.flag("require_session_tracking")?.then(|| json!({"any": true})));
+        let whole = limits.list("allowed_tools")?.unwrap_or_default().into_iter().map(str::to_owned);
+        let prefixes = limits.list("allowed_tool_prefixes")?.unwrap_or_default();
+        let globs: Vec<String> =
+            whole.chain(prefixes.iter().map(|start| format!("{}*", start.replace('*', r"\*")))).collect();
+        if globs.is_empty() {
+            return fault(&limits.place("allowed_tools"), "must list a tool, or `*` for all");
+        }
+        let action = Pack::Mcp.action();
+        let blocked = limits.list("blocked_tools")?.unwrap_or_default();
+        self.deny.extend(blocked.iter().map(|tool| json!({"action": action, "args": {"tool": {"glob": tool}}})));
+        let rate = limits.number("max_calls_per_minute")?;
+        self.budgets.extend(rate.map(|max| json!({"action": action, "max": max, "per": "minute"})));
+        Ok(globs.iter().map(|glob| named.set("tool", Some(json!({"glob": glob}))).rule(Pack::Mcp)).collect())
+    }
+
+    fn charges(&mut self, limits: &Limits) -> Imported<Named> {
+        match limits.get("require_assurance_at_least").map(assurance) {
+            Some(Some(level)) => limits.require_assurance(level)?,
+            Some(None) => return fault(&limits.place("require_assurance_at_least"), "must be such as L2"),
+            None => {}
+        }
+        // In this pack an empty list allows all.
+        let some_of = |name| -> Imported<Option<Value>> {
+            Ok(limits.list(name)?.filter(|list| !list.is_empty()).map(|list| json!({"one_of": list})))
+        };
+        let blocked = some_of("blocked_categories")?;
+        let action = Pack::Charge.action();
+        self.deny.extend(blocked.map(|list| json!({"action": action, "args": {"items.category": list}})));
+        let mut named = Named::default();
+        named.set("merchant_id", some_of("allowed_merchant_ids")?);
+        named.set("shipping_country", some_of("allowed_countries")?);
+        named.set("items", limits.number("max_items_per_tx")?.map(|most| json!({"max_items": most})));
+        Ok(named)
+    }
+
+    /// A rule and a budget for each currency.
+    fn payments(&mut self, limits: &Limits, mut named: Named) -> Imported<Vec<Value>> {
+        let (pack, place) = (limits.pack, limits.place("currency_limits"));
+        named.set("region", one_of("regions", limits.regions()?)?);
+        named.set("idempotency_key", limits.flag("idempotency_required")?.then(|| json!({"any": true})));
+        let supported = limits.list("supported_currencies")?;
+        let overall = whole_number("capabilities.params.max_amount", limits.param("max_amount"))?;
+        let currency_of_overall = overall.and_then(|_| limits.param("currency")?.as_str());
+        let mut rules = Vec::new();
+        for (currency, caps) in members(&place, limits.get("currency_limits"))? {
+            let place = format!("{place}.{currency}");
+            let is_unknown = |name: &&String| !matches!(name.as_str(), "max_per_tx" | "daily_cap");
+            if let Some(name) = members(&place, Some(caps))?.keys().find(is_unknown) {
+                return fault(&format!("{place}.{name}"), "cannot be enforced; only `max_per_tx` and `daily_cap` can");
+            }
+            if supported.as_ref().is_some_and(|list| !list.contains(&currency.as_str())) {
+                continue;
+            }
+            let cap = |name| whole_number(&format!("{place}.{name}"), caps.get(name));
+            let overall = overall.filter(|_| currency_of_overall.is_none_or(|own| own == currency));
+            let most = cap("max_per_tx")?.into_iter().chain(overall).min();
+            if most == Some(0) {
+                continue;
+            }
+            let is_it = json!({"equals": currency});
+            named.set("amount", Some(most.map_or(json!({"min": 1}), |max| json!({"min": 1, "max": max}))));
+            named.set("order_currency", (pack == Pack::Refund).then(|| json!({"equals": currency, "optional": true})));
+            rules.push(named.set("currency", Some(is_it.clone())).rule(pack));
+            self.budgets.extend(cap("daily_cap")?.map(|max| {
+                json!({"action": pack.action(), "args": {"currency": is_it}, "sum": "amount", "max": max, "per": "day"})
+            }));
+        }
+        if rules.is_empty() { fault(&place, "must give the limits of a supported currency") } else { Ok(rules) }
+    }
+}
+
+fn refunds(limits: &Limits) -> Imported<Named> {
+    let (name, mut named) = (first_given(limits, ["reason_codes", "refund_reason_codes"]), Named::default());
+    named.set("reason_code", one_of(&limits.place(name), limits.list(name)?)?);
+    Ok(named)
+}
+
+fn exports(limits: &Limits) -> Imported<Vec<Value>> {
+    let optional = |mut operators: Value| {
+        operators.as_object_mut().map(|all| all.insert("optional".to_owned(), true.into()));
+        operators
+    };
+    let rows = limits.number(first_given(limits, ["max_rows", "max_export_rows"]))?;
+    let collections = one_of(&limits.place("allowed_collections"), limits.list("allowed_collections")?)?;
+    let mut named = Named::default();
+    named.set("estimated_rows", rows.map(|max| json!({"min": 0, "max": max})));
+    named.set("include_pii", (!limits.flag("allow_pii")?).then(|| optional(json!({"equals": false}))));
+    named.set("export_type", collections.clone().map(optional)).set("collection", collections);
+    named.set("format", Some(optional(json!({"one_of": ["csv", "json", "xlsx", "parquet"]}))));
+    named.set("region", one_of("regions", limits.regions()?)?.map(optional));
+    Ok(vec![named.rule(Pack::Export)])
+}
+
+/// The packs and the specification's own examples spell some limits differently.
+fn first_given(limits: &Limits, [one, other]: [&'static str; 2]) -> &'static str {
+    if limits.get(one).is_some() { one } else { other }
+}
+
+fn needed<'a>(limits: &Limits<'a>, name: &str) -> Imported<Vec<&'a str>> {
+    match limits.list(name)? {
+        Some(list) if !list.is_empty() => Ok(list),
+        _ => fault(&limits.place(name), "must list something, or `*` for all"),
+    }
+}
+
+fn one_of(place: &str, list: Option<Vec<&str>>) -> Imported<Option<Value>> {
+    match list {
+        Some(list) if list.is_empty() => fault(place, "is empty, so nothing would be allowed; list something"),
+        list => Ok(list.map(|list| json!({"one_of": list}))),
+    }
+}

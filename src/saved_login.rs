@@ -1,0 +1,58 @@
+//! What `procura login` keeps.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use procura_server::{Renewal, Tokens};
+use serde::{Deserialize, Serialize};
+
+use crate::connect::config_dir;
+use crate::files::{self, Destination};
+
+#[derive(Serialize, Deserialize)]
+pub struct SavedLogin {
+    pub url: String,
+    /// An API key, or the provider's ID token.
+    pub key: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renewal: Option<Renewal>,
+}
+
+impl SavedLogin {
+    pub fn path() -> Result<PathBuf> {
+        Ok(config_dir()?.join("login.json"))
+    }
+
+    pub fn save(&self) -> Result<()> {
+        let directory = config_dir()?;
+        fs::create_dir_all(&directory).with_context(|| format!("cannot create {}", directory.display()))?;
+        Destination::open(&Self::path()?)?.put_line(&serde_json::to_string(self)?)
+    }
+
+    pub fn load() -> Result<Option<Self>> {
+        let Some(path) = Self::path().ok().filter(|path| path.exists()) else { return Ok(None) };
+        let login = serde_json::from_str(&files::read_text(&path)?).ok();
+        login.map(Some).with_context(|| {
+            format!("{} is damaged; run `procura logout`, then log in again", path.display())
+        })
+    }
+
+    /// With a new token, if its own is running out.
+    pub fn renewed(self) -> Result<Self> {
+        if self.renewal.is_none() || !Tokens::is_running_out(&self.key) {
+            return Ok(self);
+        }
+        // A provider may take a refresh token that comes twice for a stolen one.
+        let turn = File::create(config_dir()?.join("login.lock"))?;
+        turn.lock()?;
+        let latest = Self::load()?.filter(|latest| latest.url == self.url).unwrap_or(self);
+        let Some(renewal) = latest.renewal.clone().filter(|_| Tokens::is_running_out(&latest.key)) else { return Ok(latest) };
+        // On a thread of its own, since this one is in a runtime already.
+        let renewing = std::thread::spawn(|| tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(renewal.renew()));
+        let tokens = renewing.join().unwrap_or_else(|_| Err(anyhow!("it was cut short")));
+        let Tokens { id_token, renewal } = tokens.context("the sign-in could not be renewed; run `procura login`")?;
+        let login = Self { url: latest.url, key: id_token, renewal };
+        login.save().map(|()| login)
+    }
+}
