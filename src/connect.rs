@@ -74,7 +74,7 @@ impl Connection {
     pub fn data_dir(&self) -> Result<PathBuf> {
         match &self.data_dir {
             Some(dir) => Ok(dir.clone()),
-            None => Ok(directories()?.data_dir().to_owned()),
+            None => default_data_dir(),
         }
     }
 
@@ -135,6 +135,13 @@ return Ok((Client::new(&url, &login.key)?, KeySource::Login(login)));
 impl PassportFlag {
     pub fn required(&self) -> Result<String> {
         self.token()?.context("this needs a passport; give --passport-file, or set PROCURA_PASSPORT or PROCURA_PASSPORT_FILE")
+    }
+
+    /// Those that hold a credential, used or not.
+    #[cfg(target_os = "linux")]
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let named = env::var_os("PROCURA_PASSPORT_FILE").map(PathBuf::from);
+        [self.passport_file.clone(), self.holder_key_file.clone(), named].into_iter().flatten()
     }
 
     pub fn holder_key(&self) -> Result<Option<HolderKey>> {
@@ -203,6 +210,15 @@ fn variable(name: &str) -> Result<Option<String>> {
 
 pub fn config_dir() -> Result<PathBuf> {
     Ok(directories()?.config_dir().to_owned())
+}
+
+pub fn default_data_dir() -> Result<PathBuf> {
+    Ok(directories()?.data_dir().to_owned())
+}
+
+#[cfg(target_os = "linux")]
+pub fn state_dir() -> Result<PathBuf> {
+    Ok(directories()?.state_dir().context("there is no state directory; set XDG_STATE_HOME")?.to_owned())
 }
 
 fn directories() -> Result<ProjectDirs> {

@@ -16,7 +16,7 @@ use clap::{Parser, Subcommand};
 
 use self::commands::{
     admin, approval, audit, check, completions, demo, hook, login, mcp, outcome, passport, policy,
-    principal, scope, serve,
+    principal, run, scope, serve,
 };
 use self::connect::Connection;
 use self::output::{Exit, Output};
@@ -60,6 +60,7 @@ enum Command {
     #[command(subcommand)]
     Passport(passport::Command),
     Check(check::Check),
+    Run(run::Run),
     #[command(subcommand)]
     Hook(hook::Command),
     Doctor(hook::doctor::Doctor),
@@ -83,6 +84,12 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    if std::env::args_os().next().is_some_and(|name| name == procura_guard::sandbox::inside::PROGRAM) {
+        let (status, cause) = procura_guard::sandbox::inside::enter();
+        Output::new(false).warn(&format!("error: {cause}"));
+        return status.into();
+    }
     let cli = Cli::parse();
     let output = Output::new(cli.json);
     // Threads cost more to start than most commands take to run.
@@ -93,7 +100,7 @@ fn main() -> ExitCode {
         tokio::runtime::Builder::new_current_thread()
     };
     let result = runtime.enable_all().build().map_err(Into::into).and_then(|runtime| {
-        let result = runtime.block_on(run(cli, output));
+        let result = runtime.block_on(dispatch(cli, output));
         if !is_service {
             // A read of standard input cannot be cancelled, and would hold the exit up.
             runtime.shutdown_background();
@@ -103,11 +110,12 @@ fn main() -> ExitCode {
     result.unwrap_or_else(|error| output.error(&error)).into()
 }
 
-async fn run(Cli { command, connection, .. }: Cli, output: Output) -> anyhow::Result<Exit> {
+async fn dispatch(Cli { command, connection, .. }: Cli, output: Output) -> anyhow::Result<Exit> {
     let done = |()| Exit::Success;
     match command {
         Command::Check(command) => command.run(&connection, output).await,
-        Command::Audit(command) => command.run(&connection, output).await,
+        Command::Run(command) => command.run(&connection, output).await,
+Command::Audit(command) => command.run(&connection, output).await,
         Command::Admin(command) => command.run(&connection, output).await,
         Command::Hook(command) => command.run(connection, output).await,
         Command::Doctor(command) => command.run(&connection, output).await,

@@ -14,11 +14,14 @@ const MAX_PAGE: u64 = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    Success = 0,
+    Success,
     /// A denial, a failed verification or a finding.
-    Refused = 1,
-    Error = 2,
-    Ask = 3,
+    Refused,
+    Error,
+    Ask,
+    /// The status of a command that was run.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    Passed(u8),
 }
 
 impl Exit {
@@ -39,7 +42,13 @@ impl From<Verdict> for Exit {
 
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
+        Self::from(match exit {
+            Exit::Success => 0,
+            Exit::Refused => 1,
+            Exit::Error => 2,
+            Exit::Ask => 3,
+            Exit::Passed(status) => status,
+        })
     }
 }
 

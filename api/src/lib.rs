@@ -33,7 +33,7 @@ pub use passports::{
 pub use policy::{Policy, PolicyUpdate};
 pub use principals::{IdentityProvider, NewPrincipal, Principal, PrincipalPatch};
 pub use problem::Problem;
-pub use prospects::{Prospect, ProspectQuery, Prospects};
+pub use prospects::{FileRules, Prospect, ProspectQuery, Prospects};
 
 use serde::{Deserialize, Deserializer};
 

@@ -34,3 +34,12 @@ pub struct Prospects {
     /// For each item in turn: false if it would be denied whatever its arguments.
     pub possible: Vec<bool>,
 }
+
+/// What a sandbox needs to lay out its files.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
+pub struct FileRules {
+    /// A scope for each link, from the policy down, with only the rules that can match files.
+    #[schema(value_type = Vec<Object>)]
+    pub scopes: Vec<procura_engine::json::Json>,
+}

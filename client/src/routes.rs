@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use procura_api::{
-    AnswerRequest, ErasureRequest, MAX_PAGE, MAX_WAIT, PolicyUpdate, ProspectQuery, Prospects,
+    AnswerRequest, ErasureRequest, FileRules, MAX_PAGE, MAX_WAIT, PolicyUpdate, ProspectQuery, Prospects,
     RedeemRequest, RevokeRequest, WaitQuery,
 };
 use reqwest::Method;
@@ -53,6 +53,11 @@ impl Client {
             all.extend(self.json::<Prospects>(request).await?.possible);
         }
         Ok(all)
+    }
+
+    /// A scope for each link of this passport, with only the rules that can match files.
+    pub async fn file_rules(&self) -> Result<Vec<Json>, Error> {
+        Ok(self.json::<FileRules>(self.request(Method::GET, &["v1", "file-rules"])).await?.scopes)
     }
 
     /// Reports what came of an allow. Each has one outcome.

@@ -6,6 +6,7 @@
 mod action;
 pub mod advice;
 mod amount;
+pub mod confinement;
 mod decision;
 mod effect;
 pub mod json;

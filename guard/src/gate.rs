@@ -37,7 +37,7 @@ impl Checked {
         Ok(Self { items: checks.buffered(CHECKS_AT_ONCE).try_collect().await? })
     }
 
-    fn verdict(&self) -> Verdict {
+    pub fn verdict(&self) -> Verdict {
         self.items.iter().map(|(_, decision)| decision.decision).max().unwrap_or(Verdict::Deny)
     }
 

@@ -5,6 +5,8 @@ pub mod hook;
 pub mod links;
 pub mod mcp;
 pub mod naming;
+#[cfg(target_os = "linux")]
+pub mod sandbox;
 
 pub use gate::Manner;
 

@@ -13,6 +13,7 @@ pub mod outcome;
 pub mod passport;
 pub mod policy;
 pub mod principal;
+pub mod run;
 pub mod scope;
 pub mod serve;
 

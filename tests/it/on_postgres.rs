@@ -42,6 +42,7 @@ mod rotation;
 mod runbook;
 mod scope_cases;
 mod shell_limits;
+mod standards;
 mod startup;
 mod support;
 mod tampering;

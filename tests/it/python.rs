@@ -33,6 +33,16 @@ fn the_console_works_in_a_real_browser() {
 }
 
 #[test]
+fn people_sign_in_with_a_real_provider() {
+    pytest("tests/peers/test_sign_in.py");
+}
+
+#[test]
+fn stock_clients_speak_the_standards() {
+    pytest("tests/peers/test_standards.py");
+}
+
+#[test]
 fn the_python_client_passes_its_own_tests() {
     if python_with("httpx, cryptography").is_some() {
         pytest("client/python");

@@ -115,7 +115,8 @@ class ScriptedModel(ThreadingHTTPServer):
     def next_call(self, body):
         self.requests.append(body)
         talk = next(body[key] for key in ("messages", "input", "contents") if key in body)
-        prompt = next((prompt for prompt in self.scripts if prompt in json.dumps(talk)), None)
+        texts = [json.dumps(talk), json.dumps(body.get("systemInstruction"))]
+        prompt = next((one for text in texts for one in self.scripts if one in text), None)
         if prompt is None:
             return None, "aside"
         told = self.told[prompt] = results_in(talk)

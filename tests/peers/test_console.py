@@ -146,7 +146,7 @@ def test_a_member_sees_nothing_of_others_and_an_auditor_changes_nothing(site, si
 )
 def test_filters_stay_in_the_url_and_the_export_verifies(site, signed_in, name, seen, tmp_path):
     page = signed_in(name, "/ledger")
-    page.get_by_label("Decision").select_option("deny")
+    page.get_by_role("combobox", name="Decision").select_option("deny")
     press(page, "Filter")
     expect(page).to_have_url("/ledger?decision=deny")
     expect(page.locator("tbody tr")).to_contain_text([f"rm {who}-files" for who in seen])
@@ -196,7 +196,7 @@ def test_people_are_added_given_roles_and_disabled(site, signed_in):
     press(page, "Add")
     site.people["cy"] = SimpleNamespace(key=page.locator("#secret").inner_text())
     own = signed_in("cy", "/passports/new")
-    own.get_by_label("Agent").fill("reader")
+    own.get_by_label("Agent", exact=True).fill("reader")
     own.get_by_label("Workspace").fill("/srv")
     press(own, "Issue")
     token = own.locator("#secret").inner_text()
@@ -217,7 +217,7 @@ def test_people_are_added_given_roles_and_disabled(site, signed_in):
 
 def test_markup_is_text_on_every_page(site, signed_in):
     human = site.api("POST /v1/principals", site.admin_key, {"name": MARKUP})["api_key"]
-    site.api("PUT /v1/policy", site.admin_key, {"scope": {"allow": ["*"], "description": MARKUP}})
+    site.api("PUT /v1/policy", site.admin_key, {"scope": {"allow": ["*"], "$schema": MARKUP}})
     passport = delegate(site, human, MARKUP, purpose=MARKUP)
     token = passport["token"]
     line = "'" + MARKUP.replace("'", "'\\''") + "'"

@@ -92,3 +92,23 @@ def test_loopback_takes_no_proxy(connect, monkeypatch):
             monkeypatch.delenv(name, raising=False)
         assert connect().entry(0).entry.index == 0
     assert paths == []
+
+
+def test_a_bound_passport_works_only_with_its_key(connect, sdk, monkeypatch, tmp_path):
+    from cryptography.hazmat.primitives import serialization as forms
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+    pem = Ed25519PrivateKey.generate().private_bytes(
+        forms.Encoding.PEM, forms.PrivateFormat.PKCS8, forms.NoEncryption()
+    )
+    (tmp_path / "key.pem").write_bytes(pem.replace(b"\n", b"\r\n"))
+    key = sdk.HolderKey.from_file(tmp_path / "key.pem")
+    token = connect().issue_passport("a", scope={"allow": ["a"]}, holder_key=key.thumbprint).token
+    for wrong in (None, sdk.HolderKey()):
+        with pytest.raises(sdk.Problem, match="key"):
+            connect(credential=token, holder_key=wrong).authorize("a")
+    monkeypatch.setenv("PROCURA_HOLDER_KEY_FILE", str(tmp_path / "key.pem"))
+    agent = connect(credential=token)
+    assert agent.authorize("a").is_allowed
+    assert agent.passport(agent.passport_id).holder_key == key.thumbprint
+    assert agent.delegate("b", scope={"allow": ["a"]}).authorize("a").is_allowed

@@ -12,3 +12,4 @@ pub use self::lint::{Finding, Flaw, Lint, lint};
 pub use self::probe::{Effort, Example};
 pub use self::simulate::{Instance, Past, Shift, Simulation};
 pub use self::suggest::{LeftOut, Suggester, Suggestion};
+pub(crate) use self::probe::name_of;

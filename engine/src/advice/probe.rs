@@ -221,7 +221,7 @@ pub(super) fn path_patterns(rule: &Rule) -> impl Iterator<Item = &PathPattern> {
 }
 
 /// A rule as its author would know it: a string, or an object without its exceptions.
-pub(super) fn name_of(rule: &Rule) -> &str {
+pub(crate) fn name_of(rule: &Rule) -> &str {
     rule.label.as_deref().unwrap_or(&rule.text)
 }
 

@@ -122,6 +122,15 @@ impl PathPattern {
         (!names.is_empty() && names.len() < self.0.len()).then(|| format!("/{}", names.join("/")))
     }
 
+    /// `None` for each `**`. Read widely, the others are for folded names.
+    pub fn steps(&self, reading: Reading) -> Vec<Option<Glob>> {
+        let glob = |step: &Step| match step {
+            Step::AnyDepth => None,
+            Step::Name { exact, folded } => Some(if reading == Reading::Wide { folded } else { exact }.clone()),
+        };
+        self.0.iter().map(glob).collect()
+    }
+
     pub fn is_everything(&self) -> bool {
         !self.0.is_empty() && self.globs().all(|glob| glob.is_none())
     }

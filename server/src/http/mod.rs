@@ -128,6 +128,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .routes(routes!(authorize::authorize))
         .routes(routes!(authorize::redeem))
         .routes(routes!(prospects::find_prospects))
+.routes(routes!(prospects::get_file_rules))
         .routes(routes!(approvals::list_approvals))
         .routes(routes!(approvals::get_approval))
         .routes(routes!(approvals::approve))

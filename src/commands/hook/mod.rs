@@ -91,7 +91,9 @@ impl Run {
     }
 
     fn setup(self, harness: Harness, connection: &Connection) -> Result<Setup> {
-        let Some(dir) = self.installation else {
+        // A sandbox hides the installation, and may be given a passport in its place.
+        let is_hidden = |dir: &PathBuf| std::env::var_os("PROCURA_SANDBOX").is_some() && !dir.exists();
+        let Some(dir) = self.installation.filter(|dir| !is_hidden(dir)) else {
             let (url, token) = (connection.url()?, self.passport.required()?);
             return Ok(Setup { url, token, holder_key: self.passport.holder_key()?, notes: hooks_dir().ok(), installation: None });
         };

@@ -46,7 +46,7 @@ impl Api {
         credential: &str,
         body: impl Into<reqwest::Body>,
     ) -> Reply {
-        Reply::of(self.request(route, credential).body(body)).await
+        Reply::of(self.request(route, credential).header("Content-Type", "application/json").body(body)).await
     }
 
     pub async fn call_keyed(
@@ -186,7 +186,7 @@ impl Api {
 }
 
 impl Reply {
-    async fn of(request: reqwest::RequestBuilder) -> Self {
+    pub async fn of(request: reqwest::RequestBuilder) -> Self {
         let response = request.send().await.unwrap();
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let text = response.text().await.unwrap();

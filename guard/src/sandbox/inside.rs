@@ -1,0 +1,73 @@
+//! The first thing that runs in a sandbox. It opens the ports that only the inside can open, hands
+//! them to the supervisor, and becomes the command.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, ErrorKind, IoSlice};
+use std::mem::MaybeUninit;
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+/// Under this name, the `procura` program is this one.
+pub const PROGRAM: &str = "/run/procura/enter";
+pub(super) const SOCKET: &str = "/run/procura/supervisor";
+
+/// Sent over a socket, so that no variable reaches bubblewrap itself or shows in a list of processes.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Orders {
+    pub command: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub service: String,
+    pub is_service_local: bool,
+    pub has_terminal: bool,
+}
+
+/// Returns only if the command cannot be run, with a shell's exit status for that and the cause.
+pub fn enter() -> (u8, String) {
+    let mut command = match prepare() {
+        Ok(command) => command,
+        Err(error) => return (2, format!("the sandbox could not be set up: {error:#}")),
+    };
+    let (error, program) = (command.exec(), command.get_program().display());
+    let status = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
+    (status, format!("cannot run {program} in the sandbox: {error}; `procura run --explain` shows what is there"))
+}
+
+fn prepare() -> Result<Command> {
+    let supervisor = UnixStream::connect(SOCKET)?;
+    let mut line = String::new();
+    BufReader::new(&supervisor).read_line(&mut line)?;
+    let orders: Orders = serde_json::from_str(&line)?;
+    // It fails only for one who leads a session already.
+    _ = rustix::process::setsid();
+    if orders.has_terminal {
+        rustix::process::ioctl_tiocsctty(std::io::stdin())?;
+    }
+
+    // A service on this machine keeps its port, and so its address, if that port can be had.
+    let mut service = Url::parse(&orders.service)?;
+    let listen = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+    let procura = listen(service.port().unwrap_or(0)).or_else(|_| listen(0))?;
+    if orders.is_service_local {
+        _ = service.set_port(Some(procura.local_addr()?.port()));
+    }
+    let proxy = listen(0)?;
+    let (ports, mut space) = ([proxy.as_fd(), procura.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))]);
+    let mut attached = SendAncillaryBuffer::new(&mut space);
+    attached.push(SendAncillaryMessage::ScmRights(&ports));
+    sendmsg(&supervisor, &[IoSlice::new(b"\n")], &mut attached, SendFlags::empty())?;
+
+    let (program, words) = orders.command.split_first().context("there is no command")?;
+    let (mut command, proxy_url) = (Command::new(program), format!("http://{}", proxy.local_addr()?));
+    command.args(words).envs(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, &proxy_url)));
+    command.env("NODE_USE_ENV_PROXY", "1").env("PROCURA_SANDBOX", "1").env("PROCURA_URL", service.as_str().trim_end_matches('/'));
+    command.envs(orders.env);
+    Ok(command)
+}

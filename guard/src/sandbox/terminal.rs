@@ -1,0 +1,89 @@
+//! A terminal of the sandbox's own. With the real one, a command could type into the user's shell.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, PipeWriter, Read, Write};
+use std::os::fd::OwnedFd;
+use std::thread::{self, JoinHandle};
+
+use anyhow::{Context, Result};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetpgrp, tcgetwinsize, tcsetattr, tcsetwinsize};
+use tokio::process::Command;
+
+pub(super) struct Terminal {
+    outer_settings: Termios,
+    ours: File,
+    theirs: Option<OwnedFd>,
+    showing: Option<JoinHandle<io::Result<()>>>,
+    /// Closing it ends the reading of keys, so that none is taken from whatever asks next.
+    _stop: PipeWriter,
+}
+
+impl Terminal {
+    /// `None` unless this is the foreground job, and both reads and writes a terminal.
+    pub fn open() -> Result<Option<Self>> {
+        if !io::stdout().is_terminal() || tcgetpgrp(io::stdin()) != Ok(rustix::process::getpgrp()) {
+            return Ok(None);
+        }
+        let (flags, outer_settings) = (OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC, tcgetattr(io::stdin())?);
+        let ours = File::from(openpt(flags)?);
+        unlockpt(&ours)?;
+        let theirs = ioctl_tiocgptpeer(&ours, flags)?;
+        tcsetattr(&theirs, OptionalActions::Now, &outer_settings)?;
+        let mut raw = outer_settings.clone();
+        raw.make_raw();
+
+        let ((stopped, stop), keys, screen) = (io::pipe()?, ours.try_clone()?, ours.try_clone()?);
+        let showing = Some(thread::spawn(move || show(screen)));
+        let terminal = Self { outer_settings, ours, theirs: Some(theirs), showing, _stop: stop };
+        terminal.resize()?;
+        tcsetattr(io::stdin(), OptionalActions::Drain, &raw)?;
+        thread::spawn(move || pass_keys(keys, &stopped));
+        Ok(Some(terminal))
+    }
+
+    pub fn attach(&mut self, command: &mut Command) -> Result<()> {
+        let theirs = self.theirs.take().context("the terminal is taken")?;
+        if io::stderr().is_terminal() {
+            command.stderr(theirs.try_clone()?);
+        }
+        command.stdin(theirs.try_clone()?).stdout(theirs);
+        Ok(())
+    }
+
+    pub fn resize(&self) -> rustix::io::Result<()> {
+        tcsetwinsize(&self.ours, tcgetwinsize(io::stdout())?)
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        self.theirs = None;
+        self.showing.take().map(JoinHandle::join);
+        _ = tcsetattr(io::stdin(), OptionalActions::Drain, &self.outer_settings);
+    }
+}
+
+/// Until the last process that has the other end is gone.
+fn show(mut screen: File) -> io::Result<()> {
+    let mut buffer = [0; 8192];
+    while let Some(bytes) = Some(screen.read(&mut buffer)?).filter(|count| *count > 0).and_then(|count| buffer.get(..count)) {
+        io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())?;
+    }
+    Ok(())
+}
+
+fn pass_keys(mut keys: File, stopped: &io::PipeReader) -> io::Result<()> {
+    let (stdin, mut buffer) = (io::stdin(), [0; 4096]);
+    loop {
+        let mut sources = [PollFd::new(stopped, PollFlags::IN), PollFd::new(&stdin, PollFlags::IN)];
+        retry_on_intr(|| poll(&mut sources, None))?;
+        let count = if sources[0].revents().is_empty() { rustix::io::read(&stdin, &mut buffer)? } else { 0 };
+        match buffer.get(..count) {
+            Some([]) | None => return Ok(()),
+            Some(bytes) => keys.write_all(bytes)?,
+        }
+    }
+}

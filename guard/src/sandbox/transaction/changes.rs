@@ -1,0 +1,187 @@
+//! Reading what a command changed from its overlay. Only what it touched is looked at.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+use rustix::fs::{Access, access, lgetxattr};
+use serde::{Deserialize, Serialize};
+
+use super::Transaction;
+
+#[derive(Serialize, Deserialize)]
+pub struct Change {
+    pub path: PathBuf,
+    pub(super) before: Option<Stamp>,
+    /// Of the file that was there, if one was.
+    pub old_digest: Option<String>,
+    pub after: After,
+    /// Whether it began as a copy of a real file.
+    was_copied: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum After {
+    Gone,
+    Directory { mode: u32 },
+    File { source: PathBuf, digest: String, mode: u32 },
+    Link { target: PathBuf },
+}
+
+/// Tells whether something is still what it was. A directory changes with its contents, so only its identity counts.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Stamp {
+    inode: u64,
+    /// Of anything but a directory: its size, mode and time of writing.
+    pub contents: Option<(u64, u32, i64, i64)>,
+}
+
+impl Change {
+    pub fn is_new(&self) -> bool {
+        self.before.is_none()
+    }
+}
+
+impl Stamp {
+    pub fn of(facts: &Metadata) -> Self {
+        Self { inode: facts.ino(), contents: (!facts.is_dir()).then(|| (facts.size(), facts.mode(), facts.mtime(), facts.mtime_nsec())) }
+    }
+}
+
+impl Transaction {
+    /// In an order in which they can be applied.
+    pub fn changes(&self) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        for layer in &self.layers {
+            let upper = fs::metadata(&layer.upper)?;
+            if upper.is_dir() {
+                add_contents(&layer.upper, &layer.real, true, false, &mut changes)?;
+            } else if upper.modified()? != SystemTime::UNIX_EPOCH {
+                add(&layer.upper, &layer.real, true, false, &mut changes)?;
+            }
+        }
+        Ok(changes)
+    }
+
+    /// Fails if any of the files has been changed by another since the transaction began.
+    pub(super) fn require_no_conflict(&self, changes: &[Change]) -> Result<()> {
+        let is_recent = |facts: &Metadata| {
+            SystemTime::UNIX_EPOCH + Duration::new(facts.ctime().max(0).unsigned_abs(), facts.ctime_nsec() as u32) >= self.began_at
+        };
+        let mut conflicts = Vec::new();
+        for change in changes {
+            let (now, above) = (look(&change.path)?, change.path.parent().unwrap_or(&change.path));
+            let has_changed = match &now {
+                Some(facts) => !facts.is_dir() && is_recent(facts),
+                // Renamed inside, or else removed outside, which would have changed its directory.
+                None => change.was_copied && above.ancestors().find_map(|dir| fs::metadata(dir).ok()).is_none_or(|facts| is_recent(&facts)),
+            };
+            conflicts.extend((has_changed || now.as_ref().map(Stamp::of) != change.before).then(|| change.path.display().to_string()));
+            ensure!(!above.is_dir() || access(above, Access::WRITE_OK).is_ok(), "nothing was applied, since you may not write {}", above.display());
+        }
+        conflicts.truncate(10);
+        ensure!(conflicts.is_empty(), Conflict(conflicts.join(", ")));
+        Ok(())
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Conflict(String);
+
+impl std::fmt::Display for Conflict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "conflict: {} changed outside while the command ran; run it again", self.0)
+    }
+}
+
+/// What is at a path, if its directory is a real one. Behind a link is something else.
+pub(super) fn look(path: &Path) -> io::Result<Option<Metadata>> {
+    if !has_real_directory(path) {
+        return Ok(None);
+    }
+    match fs::symlink_metadata(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        found => found.map(Some),
+    }
+}
+
+pub(super) fn has_real_directory(path: &Path) -> bool {
+    path.parent().is_some_and(|above| above.is_dir() && fs::canonicalize(above).is_ok_and(|real| real == above))
+}
+
+pub(super) fn digest_of(path: &Path) -> io::Result<String> {
+    procura_client::digest(File::open(path)?)
+}
+
+/// Never set-user-id. A directory stays its owner's to change, or its contents could not follow.
+pub(super) fn mode_of(facts: &Metadata) -> u32 {
+    facts.mode() & 0o777 | if facts.is_dir() { 0o700 } else { 0 }
+}
+
+/// `is_opaque` says that the directory was made anew, so that it holds only what the overlay has.
+fn add_contents(upper: &Path, real: &Path, is_real: bool, is_opaque: bool, changes: &mut Vec<Change>) -> Result<()> {
+    let names = |dir: &Path| -> Result<Vec<_>> {
+        let mut names = fs::read_dir(dir)?.map(|item| Ok(item?.file_name())).collect::<Result<Vec<_>>>()?;
+        names.sort();
+        Ok(names)
+    };
+    let own = names(upper)?;
+    if is_real && is_opaque {
+        for name in names(real)?.iter().filter(|name| own.binary_search(name).is_err()) {
+            add_removal(&real.join(name), changes)?;
+        }
+    }
+    own.iter().try_for_each(|name| add(&upper.join(name), &real.join(name), is_real, is_opaque, changes))
+}
+
+fn add(upper: &Path, real: &Path, may_exist: bool, is_in_opaque: bool, changes: &mut Vec<Change>) -> Result<()> {
+    let cannot_read = || format!("nothing was applied, since {} cannot be read", real.display());
+    let (new, old) = (fs::symlink_metadata(upper)?, if may_exist { look(real)? } else { None });
+    let has_mark = |name: &str| lgetxattr(upper, name, &mut [0_u8; 256]).is_ok();
+    let after = match new.file_type() {
+        kind if kind.is_dir() => After::Directory { mode: mode_of(&new) },
+        kind if kind.is_symlink() => After::Link { target: fs::read_link(upper)? },
+        kind if kind.is_file() => After::File { source: upper.to_owned(), digest: digest_of(upper).with_context(cannot_read)?, mode: mode_of(&new) },
+        // A whiteout. A pipe or a socket is not kept, and stands for one if it replaced something.
+        kind if kind.is_char_device() || old.is_some() => return old.map_or(Ok(()), |_| add_removal(real, changes)),
+        _ => return Ok(()),
+    };
+    let was_directory = old.as_ref().is_some_and(Metadata::is_dir);
+    if was_directory && !new.is_dir() {
+        fs::read_dir(real)?.try_for_each(|item| add_removal(&item?.path(), changes))?;
+    }
+    let old_digest = old.as_ref().filter(|old| old.is_file()).map(|_| digest_of(real)).transpose().with_context(cannot_read)?;
+    if !old.as_ref().is_some_and(|old| after.is_at(real, old, old_digest.as_deref())) {
+        let (before, was_copied) = (old.as_ref().map(Stamp::of), has_mark("user.overlay.origin"));
+        changes.push(Change { path: real.to_owned(), before, old_digest, after, was_copied });
+    }
+    if new.is_dir() {
+        add_contents(upper, real, was_directory, is_in_opaque || has_mark("user.overlay.opaque"), changes)?;
+    }
+    Ok(())
+}
+
+fn add_removal(path: &Path, changes: &mut Vec<Change>) -> Result<()> {
+    let facts = fs::symlink_metadata(path)?;
+    if facts.is_dir() {
+        fs::read_dir(path)?.try_for_each(|item| add_removal(&item?.path(), changes))?;
+    }
+    let old_digest = facts.is_file().then(|| digest_of(path).ok()).flatten();
+    changes.push(Change { path: path.to_owned(), before: Some(Stamp::of(&facts)), old_digest, after: After::Gone, was_copied: false });
+    Ok(())
+}
+
+impl After {
+    /// Whether what is at `path`, with these facts and this digest, is it already.
+    pub(super) fn is_at(&self, path: &Path, facts: &Metadata, found: Option<&str>) -> bool {
+        match self {
+            Self::Gone => false,
+            Self::Directory { mode } => facts.is_dir() && mode_of(facts) == *mode,
+            Self::File { digest, mode, .. } => found == Some(digest) && mode_of(facts) == *mode,
+            Self::Link { target } => fs::read_link(path).is_ok_and(|own| own == *target),
+        }
+    }
+}
