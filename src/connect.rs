@@ -111,7 +111,7 @@ impl Connection {
         );
         if let Some(login) = SavedLogin::load()?.filter(|login| login.url == url) {
             let login = login.renewed()?;
-return Ok((Client::new(&url, &login.key)?, KeySource::Login(login)));
+            return Ok((Client::new(&url, &login.key)?, KeySource::Login(login)));
         }
         let path = self.data_dir()?.join(ADMIN_KEY_FILE);
         Ok((local_admin(&url, &path)?, KeySource::AdminFile(path)))
@@ -218,7 +218,10 @@ pub fn default_data_dir() -> Result<PathBuf> {
 
 #[cfg(target_os = "linux")]
 pub fn state_dir() -> Result<PathBuf> {
-    Ok(directories()?.state_dir().context("there is no state directory; set XDG_STATE_HOME")?.to_owned())
+    Ok(directories()?
+        .state_dir()
+        .context("there is no state directory; set XDG_STATE_HOME")?
+        .to_owned())
 }
 
 fn directories() -> Result<ProjectDirs> {

@@ -55,7 +55,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Serve(serve::Serve),
+    Serve(Box<serve::Serve>),
     Demo(demo::Demo),
     #[command(subcommand)]
     Passport(passport::Command),
@@ -85,7 +85,10 @@ enum Command {
 
 fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
-    if std::env::args_os().next().is_some_and(|name| name == procura_guard::sandbox::inside::PROGRAM) {
+    if std::env::args_os()
+        .next()
+        .is_some_and(|name| name == procura_guard::sandbox::inside::PROGRAM)
+    {
         let (status, cause) = procura_guard::sandbox::inside::enter();
         Output::new(false).warn(&format!("error: {cause}"));
         return status.into();
@@ -115,7 +118,7 @@ async fn dispatch(Cli { command, connection, .. }: Cli, output: Output) -> anyho
     match command {
         Command::Check(command) => command.run(&connection, output).await,
         Command::Run(command) => command.run(&connection, output).await,
-Command::Audit(command) => command.run(&connection, output).await,
+        Command::Audit(command) => command.run(&connection, output).await,
         Command::Admin(command) => command.run(&connection, output).await,
         Command::Hook(command) => command.run(connection, output).await,
         Command::Doctor(command) => command.run(&connection, output).await,

@@ -26,7 +26,8 @@ impl SavedLogin {
 
     pub fn save(&self) -> Result<()> {
         let directory = config_dir()?;
-        fs::create_dir_all(&directory).with_context(|| format!("cannot create {}", directory.display()))?;
+        fs::create_dir_all(&directory)
+            .with_context(|| format!("cannot create {}", directory.display()))?;
         Destination::open(&Self::path()?)?.put_line(&serde_json::to_string(self)?)
     }
 
@@ -47,11 +48,20 @@ impl SavedLogin {
         let turn = File::create(config_dir()?.join("login.lock"))?;
         turn.lock()?;
         let latest = Self::load()?.filter(|latest| latest.url == self.url).unwrap_or(self);
-        let Some(renewal) = latest.renewal.clone().filter(|_| Tokens::is_running_out(&latest.key)) else { return Ok(latest) };
+        let Some(renewal) = latest.renewal.clone().filter(|_| Tokens::is_running_out(&latest.key))
+        else {
+            return Ok(latest);
+        };
         // On a thread of its own, since this one is in a runtime already.
-        let renewing = std::thread::spawn(|| tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(renewal.renew()));
+        let renewing = std::thread::spawn(|| {
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()?
+                .block_on(renewal.renew())
+        });
         let tokens = renewing.join().unwrap_or_else(|_| Err(anyhow!("it was cut short")));
-        let Tokens { id_token, renewal } = tokens.context("the sign-in could not be renewed; run `procura login`")?;
+        let Tokens { id_token, renewal } =
+            tokens.context("the sign-in could not be renewed; run `procura login`")?;
         let login = Self { url: latest.url, key: id_token, renewal };
         login.save().map(|()| login)
     }

@@ -8,7 +8,9 @@ pub enum Error {
     InvalidUrl(String),
     #[error("the credential is empty, or holds characters that no API key or passport has")]
     InvalidCredential,
-    #[error("the holder's key is not an Ed25519 key in PEM; `openssl genpkey -algorithm ed25519` makes one")]
+    #[error(
+        "the holder's key is not an Ed25519 key in PEM; `openssl genpkey -algorithm ed25519` makes one"
+    )]
     InvalidHolderKey,
     #[error("an idempotency key is 1 to 255 ASCII characters, such as a UUID")]
     InvalidIdempotencyKey,

@@ -28,7 +28,8 @@ impl HolderKey {
     /// From PKCS #8, as `openssl genpkey -algorithm ed25519` writes it.
     pub fn from_pem(text: &str) -> Result<Self, Error> {
         let read = || {
-            let body: String = text.split_once(BEGIN)?.1.split_once(END)?.0.split_whitespace().collect();
+            let body: String =
+                text.split_once(BEGIN)?.1.split_once(END)?.0.split_whitespace().collect();
             SigningKey::from_pkcs8_der(&BASE64_STANDARD.decode(body).ok()?).ok()
         };
         read().map(Self).ok_or(Error::InvalidHolderKey)
@@ -70,6 +71,8 @@ impl fmt::Debug for HolderKey {
 }
 
 pub(crate) fn is_bound(token: &str) -> bool {
-    let claims = || serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok();
+    let claims = || {
+        serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()
+    };
     claims().is_some_and(|claims: Value| claims.get("cnf").is_some())
 }

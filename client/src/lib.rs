@@ -33,11 +33,12 @@ pub use error::Error;
 pub use holder::HolderKey;
 pub use procura_api::{
     Approval, ApprovalAnswer, ApprovalQuery, Artifact, AuthorizeRequest, Budget, ChainLink,
-    ConsistencyProof, Decision, EntryQuery, Explanation, ExportFormat, ExportRequest, Grouping, IdentityProvider,
-    IssuedPassport, Lineage, LineageStep, LogKeys, NewPassport, NewPrincipal, OpenApproval, Order,
-    Outcome, OutcomeStatus, Page, PageQuery, Passport, PassportQuery, PassportStatus, PastAnswer,
-    PastLink, Policy, Principal, PrincipalPatch, Problem, Prospect, RecordedEntry, RecordedErasure,
-    RecordedOutcome, Revocation, StreamQuery, SummaryQuery, Tally, Warning,
+    ConsistencyProof, Decision, EntryQuery, Explanation, ExportFormat, ExportRequest, Grouping,
+    IdentityProvider, IssuedPassport, Lineage, LineageStep, LogKeys, NewPassport, NewPrincipal,
+    OpenApproval, Order, Outcome, OutcomeStatus, Page, PageQuery, Passport, PassportQuery,
+    PassportStatus, PastAnswer, PastLink, Policy, Principal, PrincipalPatch, Problem, Prospect,
+    RecordedEntry, RecordedErasure, RecordedOutcome, Revocation, StreamQuery, SummaryQuery, Tally,
+    Warning,
 };
 pub use procura_engine::json::{Json, JsonError, Number};
 pub use procura_engine::{ApprovalStatus, Preset, Reason, ReasonCode, Role, Verdict};

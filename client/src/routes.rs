@@ -3,18 +3,18 @@
 use std::time::{Duration, Instant};
 
 use procura_api::{
-    AnswerRequest, ErasureRequest, FileRules, MAX_PAGE, MAX_WAIT, PolicyUpdate, ProspectQuery, Prospects,
-    RedeemRequest, RevokeRequest, WaitQuery,
+    AnswerRequest, ErasureRequest, FileRules, MAX_PAGE, MAX_WAIT, PolicyUpdate, ProspectQuery,
+    Prospects, RedeemRequest, RevokeRequest, WaitQuery,
 };
 use reqwest::Method;
 use uuid::Uuid;
 
 use crate::{
     Approval, ApprovalQuery, ApprovalStatus, AuthorizeRequest, Client, ConsistencyProof, Decision,
-    EntryQuery, Error, Explanation, IdentityProvider, IssuedPassport, Json, Lineage, LogKeys, NewPassport,
-    NewPrincipal, Outcome, Page, PageQuery, Passport, PassportQuery, Policy, Principal,
-    PrincipalPatch, Prospect, RecordedEntry, RecordedErasure, RecordedOutcome, Revocation,
-    SummaryQuery, Tally,
+    EntryQuery, Error, Explanation, IdentityProvider, IssuedPassport, Json, Lineage, LogKeys,
+    NewPassport, NewPrincipal, Outcome, Page, PageQuery, Passport, PassportQuery, Policy,
+    Principal, PrincipalPatch, Prospect, RecordedEntry, RecordedErasure, RecordedOutcome,
+    Revocation, SummaryQuery, Tally,
 };
 
 impl Client {

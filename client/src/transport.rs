@@ -81,8 +81,15 @@ impl Client {
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(segments);
         }
-        let bound = self.authorization.as_ref().and_then(|value| value.to_str().ok()?.strip_prefix("DPoP "));
-        let proof = self.holder_key.as_ref().zip(bound).map(|(key, token)| key.prove(method.as_str(), &url, token));
+        let bound = self
+            .authorization
+            .as_ref()
+            .and_then(|value| value.to_str().ok()?.strip_prefix("DPoP "));
+        let proof = self
+            .holder_key
+            .as_ref()
+            .zip(bound)
+            .map(|(key, token)| key.prove(method.as_str(), &url, token));
         let request = self.http.request(method, url).headers(
             self.authorization.iter().map(|value| (AUTHORIZATION, value.clone())).collect(),
         );
@@ -147,7 +154,7 @@ fn authorization(credential: &str) -> Result<HeaderValue, Error> {
         return Err(Error::InvalidCredential);
     }
     let scheme = if is_bound(credential) { "DPoP" } else { "Bearer" };
-let mut value = HeaderValue::try_from(format!("{scheme} {credential}"))
+    let mut value = HeaderValue::try_from(format!("{scheme} {credential}"))
         .map_err(|_| Error::InvalidCredential)?;
     value.set_sensitive(true);
     Ok(value)

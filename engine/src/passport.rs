@@ -138,7 +138,8 @@ impl Terms {
                 .filter(|ttl| (1..=MAX_TTL_SECONDS).contains(ttl))
                 .ok_or(TermsError::Lifetime)?,
             max_depth: max_depth.filter(|depth| *depth <= MAX_DEPTH).ok_or(TermsError::Depth)?,
- holder_key: None, oap: None,
+            holder_key: None,
+            oap: None,
         })
     }
 
@@ -164,7 +165,7 @@ impl Terms {
             purpose: self.purpose,
             scope: self.scope,
             holder_key: self.holder_key.or_else(|| parent?.holder_key.clone()),
-issued_at: now,
+            issued_at: now,
             expires_at: parent.map_or(expires_at, |parent| expires_at.min(parent.expires_at)),
             max_depth: parent.map_or(self.max_depth, |parent| {
                 self.max_depth.min(parent.max_depth.saturating_sub(1))

@@ -112,7 +112,8 @@ pub struct NameError(String);
 impl Name {
     /// A principal's name is accepted wherever an id is, in URLs too, so it must not read as anything else.
     pub fn is_reserved(name: &str) -> bool {
-        ["me", crate::state::Owner::SYSTEM, ".", ".."].contains(&name) || name.parse::<Uuid>().is_ok()
+        ["me", crate::state::Owner::SYSTEM, ".", ".."].contains(&name)
+            || name.parse::<Uuid>().is_ok()
     }
 
     pub(crate) fn nobody() -> Self {

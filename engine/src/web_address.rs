@@ -44,11 +44,12 @@ impl WebAddress {
         let (raw_host, _) = split_port(authority.rsplit('@').next().unwrap_or(authority));
         let host = host_name(raw_host).ok_or("the URL has no valid host")?;
 
-        let paths = [strict_names(url.path()), lenient_names(raw_path)].map(|names| match raw_path {
-            // Every path of the host, for a connection whose requests cannot be seen.
-            "/**" => Segments::new([wildcard::DEEP_NAME]),
-            _ => Segments::new(names.iter().map(String::as_str)),
-        });
+        let paths =
+            [strict_names(url.path()), lenient_names(raw_path)].map(|names| match raw_path {
+                // Every path of the host, for a connection whose requests cannot be seen.
+                "/**" => Segments::new([wildcard::DEEP_NAME]),
+                _ => Segments::new(names.iter().map(String::as_str)),
+            });
         let doubt = host_doubt(raw_host, &host).or_else(|| path_doubt(raw_path));
         let port = url.port().or_else(|| default_port(url.scheme()));
         Ok(Self { scheme: url.scheme().to_owned(), host, port, paths, doubt })

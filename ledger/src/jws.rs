@@ -50,7 +50,10 @@ impl LogSigner {
 
     /// The signature of an object's RFC 8785 form, which starts with a brace and holds no newline,
     /// and so is neither a note nor a JWS input.
-    pub fn sign_object(&self, object: &serde_json::Map<String, serde_json::Value>) -> Result<[u8; 64], serde_json::Error> {
+    pub fn sign_object(
+        &self,
+        object: &serde_json::Map<String, serde_json::Value>,
+    ) -> Result<[u8; 64], serde_json::Error> {
         Ok(self.sign(&crate::canonical_json(object)?))
     }
 

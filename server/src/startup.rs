@@ -22,7 +22,9 @@ use crate::provider::Provider;
 use crate::sequencer::Sequencer;
 use crate::tls::Tls;
 use crate::witnesses::{self, Cosigner};
-use crate::{Clock, Location, ProviderConfig, TlsFiles, Webhook, Witness, fsck, indexer, janitor, publisher};
+use crate::{
+    Clock, Location, ProviderConfig, TlsFiles, Webhook, Witness, fsck, indexer, janitor, publisher,
+};
 
 const HUMANS_REMEMBERED: usize = 10_000;
 const BACKLOG: u32 = 4096;
@@ -63,7 +65,8 @@ impl Config {
             max_connections: 256,
             client_timeout: Duration::from_secs(30),
             approval_ttl: Duration::from_mins(15),
-            webhook: None,provider: None,
+            webhook: None,
+            provider: None,
             witnesses: Vec::new(),
             retention: None,
             clock: Clock::default(),
@@ -94,7 +97,7 @@ impl Server {
     pub async fn start(config: Config) -> Result<Self> {
         let (database, tls) = (config.location.database()?, config.tls.map(Tls::open).transpose()?);
         let provider = config.provider.map(Provider::new).transpose()?;
-let dir = Arc::new(DataDir::open(&config.location.data_dir)?);
+        let dir = Arc::new(DataDir::open(&config.location.data_dir)?);
         let socket = bind(&config.listen).await.with_context(|| {
             format!("cannot listen on {}; choose another HOST:PORT with --listen", config.listen)
         })?;
@@ -149,7 +152,11 @@ let dir = Arc::new(DataDir::open(&config.location.data_dir)?);
             metrics,
             sequencer,
             published,
-            public_url, own_url: url.clone(), provider, used_proofs: Arc::default(), is_stopping,
+            public_url,
+            own_url: url.clone(),
+            provider,
+            used_proofs: Arc::default(),
+            is_stopping,
         });
         let announcing = config.webhook.map(|webhook| tokio::spawn(webhook.run(app.clone())));
         let chores = [

@@ -37,18 +37,23 @@ impl Login {
     pub async fn run(self, connection: &Connection, output: Output) -> Result<()> {
         let url = connection.url()?;
         let can_ask = std::io::stdin().is_terminal();
-        let piped = if can_ask || self.device { String::new() } else { files::read_text(Path::new("-"))? };
+        let piped =
+            if can_ask || self.device { String::new() } else { files::read_text(Path::new("-"))? };
         let provider = match self.api_key || !piped.trim().is_empty() {
             true => None,
             false => Client::anonymous(&url)?.identity_provider().await?,
         };
         let (key, renewal) = match provider {
             Some(provider) => {
-                let show = |address: &str, code: &str| output.warn(&format!("Open {address} and confirm the code {code}"));
+                let show = |address: &str, code: &str| {
+                    output.warn(&format!("Open {address} and confirm the code {code}"))
+                };
                 let Tokens { id_token, renewal } = DeviceLogin(provider).run(show).await?;
                 (id_token, renewal)
             }
-            None if self.device => bail!("{url} has no identity provider; leave --device out, and give an API key"),
+            None if self.device => {
+                bail!("{url} has no identity provider; leave --device out, and give an API key")
+            }
             None if can_ask => (rpassword::prompt_password(format!("API key for {url}: "))?, None),
             None => (piped, None),
         };

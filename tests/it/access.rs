@@ -21,7 +21,7 @@ const ANYONE: &str = "member admin auditor approver issuer service passport nobo
 fn table() -> Vec<(&'static str, &'static str, Value, &'static str, u16)> {
     let none = Value::Null;
     let passport = json!({"agent": "a", "scope": {}});
-let evaluation = json!({"subject": {"type": "passport", "id": "OTHER_PASSPORT"}, "action": {"name": "a"}, "resource": {"type": "t", "id": "i"}});
+    let evaluation = json!({"subject": {"type": "passport", "id": "OTHER_PASSPORT"}, "action": {"name": "a"}, "resource": {"type": "t", "id": "i"}});
     vec![
         ("GET /healthz", "/healthz", none.clone(), ANYONE, 200),
         ("GET /readyz", "/readyz", none.clone(), ANYONE, 200),
@@ -29,15 +29,39 @@ let evaluation = json!({"subject": {"type": "passport", "id": "OTHER_PASSPORT"},
         ("GET /openapi.json", "/openapi.json", none.clone(), ANYONE, 200),
         ("GET /docs", "/docs", none.clone(), ANYONE, 200),
         ("GET /.well-known/jwks.json", "/.well-known/jwks.json", none.clone(), ANYONE, 200),
-        ("GET /.well-known/authzen-configuration", "/.well-known/authzen-configuration", none.clone(), ANYONE, 200),
-("GET /.well-known/oap/jwks.json", "/.well-known/oap/jwks.json", none.clone(), ANYONE, 200),
-("GET /.well-known/oauth-authorization-server", "/.well-known/oauth-authorization-server", none.clone(), ANYONE, 200),
-("GET /v1/identity-provider", "/v1/identity-provider", none.clone(), ANYONE, 404),
-("GET /v1/file-rules", "/v1/file-rules", none.clone(), "passport", 200),
-("POST /access/v1/evaluation", "/access/v1/evaluation", evaluation.clone(), "admin service", 200),
-("POST /access/v1/evaluations", "/access/v1/evaluations", evaluation, "admin service", 200),
-("POST /api/verify/policy/{pack}", "/api/verify/policy/data.export.create.v1", json!({"context": {"agent_id": "OWN_PASSPORT"}}), "admin service passport", 200),
-("GET /log/checkpoint", "/log/checkpoint", none.clone(), ANYONE, 200),
+        (
+            "GET /.well-known/authzen-configuration",
+            "/.well-known/authzen-configuration",
+            none.clone(),
+            ANYONE,
+            200,
+        ),
+        ("GET /.well-known/oap/jwks.json", "/.well-known/oap/jwks.json", none.clone(), ANYONE, 200),
+        (
+            "GET /.well-known/oauth-authorization-server",
+            "/.well-known/oauth-authorization-server",
+            none.clone(),
+            ANYONE,
+            200,
+        ),
+        ("GET /v1/identity-provider", "/v1/identity-provider", none.clone(), ANYONE, 404),
+        ("GET /v1/file-rules", "/v1/file-rules", none.clone(), "passport", 200),
+        (
+            "POST /access/v1/evaluation",
+            "/access/v1/evaluation",
+            evaluation.clone(),
+            "admin service",
+            200,
+        ),
+        ("POST /access/v1/evaluations", "/access/v1/evaluations", evaluation, "admin service", 200),
+        (
+            "POST /api/verify/policy/{pack}",
+            "/api/verify/policy/data.export.create.v1",
+            json!({"context": {"agent_id": "OWN_PASSPORT"}}),
+            "admin service passport",
+            200,
+        ),
+        ("GET /log/checkpoint", "/log/checkpoint", none.clone(), ANYONE, 200),
         ("GET /log/keys", "/log/keys", none.clone(), ANYONE, 200),
         ("GET /log/consistency", "/log/consistency?from=1", none.clone(), ANYONE, 200),
         ("GET /log/tile/{path}", "/log/tile/0/000.p/2", none.clone(), ANYONE, 200),
@@ -316,8 +340,9 @@ async fn the_table_covers_every_route() {
     let routes: BTreeSet<String> =
         operations.chain(["GET /openapi.json", "GET /docs"].map(str::to_owned)).collect();
     // In these the token in the form is the authority, and `standards` tries each kind of client.
-let routes: BTreeSet<_> = routes.into_iter().filter(|route| !route.starts_with("POST /oauth/")).collect();
-assert_eq!(routes, table().iter().map(|row| row.0.to_owned()).collect());
+    let routes: BTreeSet<_> =
+        routes.into_iter().filter(|route| !route.starts_with("POST /oauth/")).collect();
+    assert_eq!(routes, table().iter().map(|row| row.0.to_owned()).collect());
 }
 
 #[tokio::test]

@@ -54,26 +54,43 @@ pub fn file_rules(scope: &Scope) -> Json {
         ("pins", scope.pins.iter().map(|pin| &pin.rule).collect()),
     ];
     Json::object(lists.map(|(key, rules)| {
-        let written = source.get(key).and_then(Json::as_array).unwrap_or_default().iter().zip(rules);
-        let is_about_files = |rule: &Rule| ACTIONS.iter().any(|action| rule.folded_action.matches(action.name(), &meter));
-        (key, written.filter(|(_, rule)| is_about_files(rule)).map(|(text, _)| text.clone()).collect())
+        let written =
+            source.get(key).and_then(Json::as_array).unwrap_or_default().iter().zip(rules);
+        let is_about_files = |rule: &Rule| {
+            ACTIONS.iter().any(|action| rule.folded_action.matches(action.name(), &meter))
+        };
+        (
+            key,
+            written
+                .filter(|(_, rule)| is_about_files(rule))
+                .map(|(text, _)| text.clone())
+                .collect(),
+        )
     }))
 }
 
 impl Rules {
     pub fn of(scopes: &[Scope], circumstances: Circumstances) -> Self {
         let mut rules = Self::default();
-        rules.links = ACTIONS.map(|action| scopes.iter().map(|scope| rules.clauses(scope, action, circumstances)).collect());
+        rules.links = ACTIONS.map(|action| {
+            scopes.iter().map(|scope| rules.clauses(scope, action, circumstances)).collect()
+        });
         rules
     }
 
     fn clauses(&mut self, scope: &Scope, action: BuiltIn, circumstances: Circumstances) -> Clauses {
         let first = self.patterns.len();
-        let grants = scope.allow.iter().filter_map(|rule| self.clause(rule, action, Reading::Narrow)).collect();
-        let broken = scope.pins.iter().filter(|pin| circumstances.state.get(&pin.name) != Some(&pin.digest));
+        let grants = scope
+            .allow
+            .iter()
+            .filter_map(|rule| self.clause(rule, action, Reading::Narrow))
+            .collect();
+        let broken =
+            scope.pins.iter().filter(|pin| circumstances.state.get(&pin.name) != Some(&pin.digest));
         // A budget for every action counts the command. Only one that names files is meant to count those.
         let uncounted = scope.budgets.iter().filter(|budget| {
-            budget.rule.folded_action.head().starts_with("fs") && !(action == BuiltIn::Write && circumstances.counts_writes)
+            budget.rule.folded_action.head().starts_with("fs")
+                && !(action == BuiltIn::Write && circumstances.counts_writes)
         });
         let held = (scope.deny.iter().map(|rule| (rule, None)))
             .chain(scope.ask.iter().map(|rule| (rule, Some("the kernel cannot ask"))))
@@ -82,7 +99,9 @@ impl Rules {
         let mut restrictions = Vec::new();
         for (rule, cause) in held {
             let Some(clause) = self.clause(rule, action, Reading::Wide) else { continue };
-            self.roundings.extend(cause.map(|cause| format!("`{}` is taken as a denial, since {cause}.", excerpt(name_of(rule)))));
+            self.roundings.extend(cause.map(|cause| {
+                format!("`{}` is taken as a denial, since {cause}.", excerpt(name_of(rule)))
+            }));
             restrictions.push(clause);
         }
         Clauses { grants, restrictions, patterns: first..self.patterns.len() }
@@ -90,22 +109,32 @@ impl Rules {
 
     fn clause(&mut self, rule: &Rule, action: BuiltIn, reading: Reading) -> Option<Clause> {
         let opens = reading == Reading::Narrow;
-        if !if opens { &rule.action } else { &rule.folded_action }.matches(action.name(), &Meter::new()) {
+        if !if opens { &rule.action } else { &rule.folded_action }
+            .matches(action.name(), &Meter::new())
+        {
             return None;
         }
         let all = paths_of(rule, reading).unwrap_or_else(|| {
             let taken_as = if opens { "no file" } else { "every file" };
-            self.roundings.insert(format!("`{}` is taken to match {taken_as}, since it is not a plain path pattern.", excerpt(name_of(rule))));
+            self.roundings.insert(format!(
+                "`{}` is taken to match {taken_as}, since it is not a plain path pattern.",
+                excerpt(name_of(rule))
+            ));
             if opens { Vec::new() } else { vec![vec![None]] }
         });
-        if opens && all.iter().any(|steps| steps.first() == Some(&None) && steps.iter().any(Option::is_some)) {
+        if opens
+            && all
+                .iter()
+                .any(|steps| steps.first() == Some(&None) && steps.iter().any(Option::is_some))
+        {
             let note = "Patterns that start with `**/` grant only in the home directory itself, and below the current one.";
             self.roundings.insert(note.to_owned());
         }
         let patterns = self.patterns.len()..self.patterns.len() + all.len();
         self.patterns.extend(all.into_iter().map(|steps| Pattern { steps, opens }));
         let opposite = if opens { Reading::Wide } else { Reading::Narrow };
-        let exceptions = rule.exceptions.iter().filter_map(|rule| self.clause(rule, action, opposite)).collect();
+        let exceptions =
+            rule.exceptions.iter().filter_map(|rule| self.clause(rule, action, opposite)).collect();
         Some(Clause { patterns, exceptions })
     }
 }
@@ -113,8 +142,10 @@ impl Rules {
 /// `None` if more than the path decides, or something other than patterns decides the path.
 fn paths_of(rule: &Rule, reading: Reading) -> Option<Vec<Steps>> {
     let Some(args) = &rule.args else { return Some(vec![vec![None]]) };
-    let (own, others): (Vec<_>, Vec<_>) = args.constraints().into_iter().partition(|(name, _)| *name == "path");
-    let needs_more = others.iter().any(|(_, constraint)| !constraint.optional) || (own.is_empty() && !rule.allows_other_args);
+    let (own, others): (Vec<_>, Vec<_>) =
+        args.constraints().into_iter().partition(|(name, _)| *name == "path");
+    let needs_more = others.iter().any(|(_, constraint)| !constraint.optional)
+        || (own.is_empty() && !rule.allows_other_args);
     if reading == Reading::Narrow && needs_more {
         return None;
     }
@@ -122,12 +153,18 @@ fn paths_of(rule: &Rule, reading: Reading) -> Option<Vec<Steps>> {
     let literal = |path: &Json| -> Option<Steps> {
         let names = path.as_str()?.strip_prefix('/')?.split_terminator('/');
         let globs = names.map(|name| Glob::new(&name.replace('*', r"\*")));
-        Some(globs.map(|glob| Some(if reading == Reading::Wide { glob.folded() } else { glob })).collect())
+        Some(
+            globs
+                .map(|glob| Some(if reading == Reading::Wide { glob.folded() } else { glob }))
+                .collect(),
+        )
     };
     match constraint.operators.as_slice() {
         _ if constraint.max_items.is_some() => None,
         [] => Some(vec![vec![None]]),
-        [Operator::Path(patterns)] => Some(patterns.iter().map(|pattern| pattern.steps(reading)).collect()),
+        [Operator::Path(patterns)] => {
+            Some(patterns.iter().map(|pattern| pattern.steps(reading)).collect())
+        }
         [Operator::OneOf(paths, _)] => paths.iter().map(literal).collect(),
         _ => None,
     }

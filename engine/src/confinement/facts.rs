@@ -45,9 +45,15 @@ enum Reach {
     Anchored,
 }
 
-const NOTHING_BELOW: Below = Below { may_be_restricted: Reach::No, may_be_granted: Reach::No, names: BTreeSet::new() };
-pub(super) static NOTHING: Facts =
-    Facts { file: Access::None, directory: Access::None, may_write: false, is_denied_by_name: false, below: [NOTHING_BELOW; 2] };
+const NOTHING_BELOW: Below =
+    Below { may_be_restricted: Reach::No, may_be_granted: Reach::No, names: BTreeSet::new() };
+pub(super) static NOTHING: Facts = Facts {
+    file: Access::None,
+    directory: Access::None,
+    may_write: false,
+    is_denied_by_name: false,
+    below: [NOTHING_BELOW; 2],
+};
 
 /// What one pattern, or any of several, says of a path.
 #[derive(Clone, Copy, Default)]
@@ -74,17 +80,28 @@ impl Facts {
         }
         let [reads, writes] = &rules.links;
         let allows = |links: &[Clauses]| {
-            links.iter().all(|link| link.grants.iter().any(|one| view.here(one)) && !link.restrictions.iter().any(|one| view.here(one)))
+            links.iter().all(|link| {
+                link.grants.iter().any(|one| view.here(one))
+                    && !link.restrictions.iter().any(|one| view.here(one))
+            })
         };
         let is_open = |links: &[Clauses], may_create: bool| {
-            let closes = |one: &Clause| view.is_broad(one) && !(may_create && one.exceptions.iter().any(|exception| view.of(exception).takes_children));
-            links.iter().all(|link| link.grants.iter().any(|one| view.is_broad(one)) && !link.restrictions.iter().any(closes))
+            let closes = |one: &Clause| {
+                view.is_broad(one)
+                    && !(may_create
+                        && one.exceptions.iter().any(|exception| view.of(exception).takes_children))
+            };
+            links.iter().all(|link| {
+                link.grants.iter().any(|one| view.is_broad(one))
+                    && !link.restrictions.iter().any(closes)
+            })
         };
-        let access = |may_read: bool, may_write: bool| match (may_read && !reads.is_empty(), may_write) {
-            (false, _) => Access::None,
-            (true, false) => Access::Read,
-            (true, true) => Access::Write,
-        };
+        let access =
+            |may_read: bool, may_write: bool| match (may_read && !reads.is_empty(), may_write) {
+                (false, _) => Access::None,
+                (true, false) => Access::Read,
+                (true, true) => Access::Write,
+            };
         let names_it = |one: &Clause| view.here(one) && view.of(one).here_by_name;
         Self {
             file: access(allows(reads), allows(writes)),
@@ -98,10 +115,13 @@ impl Facts {
     /// Whether a directory here that is given `access` must be listed. Patterns that could match
     /// anywhere count only if `restrictions_float` or `grants_float`.
     pub fn must_list(&self, access: Access, restrictions_float: bool, grants_float: bool) -> bool {
-        let counts = |reach, floats| reach == Reach::Anchored || (reach == Reach::Floating && floats);
+        let counts =
+            |reach, floats| reach == Reach::Anchored || (reach == Reach::Floating && floats);
         let has = |level| access >= level;
         self.wanting(access).any(|below| counts(below.may_be_granted, grants_float))
-            || [Access::Read, Access::Write].into_iter().zip(&self.below).any(|(level, below)| has(level) && counts(below.may_be_restricted, restrictions_float))
+            || [Access::Read, Access::Write].into_iter().zip(&self.below).any(|(level, below)| {
+                has(level) && counts(below.may_be_restricted, restrictions_float)
+            })
     }
 
     /// The names below which more than `access` may be granted, for a directory that is not listed.
@@ -117,9 +137,12 @@ impl Facts {
 impl Standing {
     fn of(steps: &[Option<Glob>], passed: usize) -> Self {
         let (behind, ahead) = steps.split_at_checked(passed).unwrap_or((steps, &[]));
-        let is_floating = steps.first() == Some(&None) && behind.iter().all(Option::is_none) && ahead.iter().any(Option::is_some);
+        let is_floating = steps.first() == Some(&None)
+            && behind.iter().all(Option::is_none)
+            && ahead.iter().any(Option::is_some);
         let reach = if is_floating { Reach::Floating } else { Reach::Anchored };
-        let is_spelled = |step: &Option<Glob>| step.as_ref().is_some_and(|glob| glob.as_literal().is_some());
+        let is_spelled =
+            |step: &Option<Glob>| step.as_ref().is_some_and(|glob| glob.as_literal().is_some());
         Self {
             here: ahead.is_empty(),
             here_by_name: ahead.is_empty() && steps.first().is_some_and(Option::is_some),
@@ -145,7 +168,11 @@ impl Standing {
 
 impl View {
     fn of(&self, clause: &Clause) -> Standing {
-        self.0.get(clause.patterns.clone()).unwrap_or_default().iter().fold(Standing::default(), |all, one| all.or(*one))
+        self.0
+            .get(clause.patterns.clone())
+            .unwrap_or_default()
+            .iter()
+            .fold(Standing::default(), |all, one| all.or(*one))
     }
 
     fn here(&self, clause: &Clause) -> bool {
@@ -158,22 +185,38 @@ impl View {
     }
 
     fn below(&self, rules: &Rules, links: &[Clauses], positions: &[Position]) -> Below {
-        let is_whole = |one: &Clause| self.of(one).all_below && one.exceptions.iter().all(|exception| self.of(exception).some_below == Reach::No);
+        let is_whole = |one: &Clause| {
+            self.of(one).all_below
+                && one.exceptions.iter().all(|exception| self.of(exception).some_below == Reach::No)
+        };
         let is_possible = links.iter().all(|link| {
-            link.grants.iter().any(|one| self.of(one).some_below != Reach::No) && !link.restrictions.iter().any(is_whole)
+            link.grants.iter().any(|one| self.of(one).some_below != Reach::No)
+                && !link.restrictions.iter().any(is_whole)
         });
         let mut below = Below::default();
-        for (at, passed) in positions.iter().filter(|(at, _)| links.iter().any(|link| link.patterns.contains(at))) {
-            let Some((pattern, standing)) = rules.patterns.get(*at).zip(self.0.get(*at)) else { continue };
+        for (at, passed) in
+            positions.iter().filter(|(at, _)| links.iter().any(|link| link.patterns.contains(at)))
+        {
+            let Some((pattern, standing)) = rules.patterns.get(*at).zip(self.0.get(*at)) else {
+                continue;
+            };
             if !pattern.opens {
                 below.may_be_restricted = below.may_be_restricted.max(standing.some_below);
             } else if is_possible {
-                below.names.extend(pattern.steps.get(*passed).and_then(|step| step.as_ref()?.as_literal()).map(str::to_owned));
+                below.names.extend(
+                    pattern
+                        .steps
+                        .get(*passed)
+                        .and_then(|step| step.as_ref()?.as_literal())
+                        .map(str::to_owned),
+                );
             }
         }
         if is_possible {
             // Where one link spells out all the names that it grants, no other name can pass.
-            let widest = |link: &Clauses| link.grants.iter().map(|one| self.of(one).unnamed_below).max().unwrap_or_default();
+            let widest = |link: &Clauses| {
+                link.grants.iter().map(|one| self.of(one).unnamed_below).max().unwrap_or_default()
+            };
             below.may_be_granted = links.iter().map(widest).min().unwrap_or_default();
         }
         below

@@ -59,7 +59,11 @@ impl Confinement {
     /// The paths that granting patterns start with.
     pub fn named_places(&self) -> impl Iterator<Item = String> {
         let fixed = |steps: &[Option<Glob>]| -> String {
-            steps.iter().map_while(|step| step.as_ref()?.as_literal()).flat_map(|name| ["/", name]).collect()
+            steps
+                .iter()
+                .map_while(|step| step.as_ref()?.as_literal())
+                .flat_map(|name| ["/", name])
+                .collect()
         };
         let opening = self.rules.patterns.iter().filter(|pattern| pattern.opens);
         opening.map(move |pattern| fixed(&pattern.steps)).filter(|path| !path.is_empty())
@@ -76,7 +80,8 @@ impl Confinement {
     pub fn below(&mut self, spot: Spot, name: &str) -> Spot {
         let Some(state) = self.states.get(spot.0) else { return spot };
         let (folded, meter) = (fold(name), Meter::new());
-        let matters = state.literals.contains(&folded) || state.globs.iter().any(|glob| glob.matches(&folded, &meter));
+        let matters = state.literals.contains(&folded)
+            || state.globs.iter().any(|glob| glob.matches(&folded, &meter));
         if let Some(next) = state.otherwise.filter(|_| !matters) {
             return next;
         }
@@ -84,9 +89,9 @@ impl Confinement {
             let pattern = self.rules.patterns.get(at)?;
             match pattern.steps.get(passed)? {
                 None => Some((at, passed)),
-                Some(glob) => {
-                    (matters && glob.matches(if pattern.opens { name } else { &folded }, &meter)).then_some((at, passed + 1))
-                }
+                Some(glob) => (matters
+                    && glob.matches(if pattern.opens { name } else { &folded }, &meter))
+                .then_some((at, passed + 1)),
             }
         };
         let positions = state.positions.iter().filter_map(advance).collect();
@@ -100,8 +105,13 @@ impl Confinement {
     fn intern(&mut self, reached: Vec<Position>) -> Spot {
         let step = |(at, passed): Position| self.rules.patterns.get(at)?.steps.get(passed);
         // A `**` may stand for no name at all.
-        let past_stars = |&(at, passed): &Position| matches!(step((at, passed)), Some(None)).then_some((at, passed + 1));
-        let mut positions: Vec<Position> = reached.into_iter().flat_map(|first| std::iter::successors(Some(first), past_stars)).collect();
+        let past_stars = |&(at, passed): &Position| {
+            matches!(step((at, passed)), Some(None)).then_some((at, passed + 1))
+        };
+        let mut positions: Vec<Position> = reached
+            .into_iter()
+            .flat_map(|first| std::iter::successors(Some(first), past_stars))
+            .collect();
         positions.sort_unstable();
         positions.dedup();
         if let Some(spot) = self.known.get(&positions) {

@@ -17,7 +17,9 @@ impl Pack {
             (AlreadyUsed, _) => "oap.idempotency_conflict",
             (BudgetExceeded, Self::Mcp) => "oap.rate_limit_exceeded",
             (BudgetExceeded, _) => "oap.limit_exceeded",
-            (DeniedByRule, Self::Command) if reason.rule.as_ref().is_some_and(|rule| rule.starts_with("env.set")) => {
+            (DeniedByRule, Self::Command)
+                if reason.rule.as_ref().is_some_and(|rule| rule.starts_with("env.set")) =>
+            {
                 "oap.env_var_blocked"
             }
             (DeniedByRule, Self::Command) => "oap.blocked_pattern",
@@ -27,7 +29,11 @@ impl Pack {
                 .iter()
                 .find(|link| reason.link == Some(link.name.id()))
                 .and_then(|link| self.code_of_misfit(request, link))
-                .unwrap_or(if self == Self::Command { "oap.command_not_allowed" } else { "oap.denied" }),
+                .unwrap_or(if self == Self::Command {
+                    "oap.command_not_allowed"
+                } else {
+                    "oap.denied"
+                }),
             _ => "oap.denied",
         }
     }
@@ -43,9 +49,12 @@ impl Pack {
             return Some("oap.unknown_capability");
         }
         // There is a rule for each of these, and what the others object to says nothing.
-        for (name, code) in [("currency", "oap.currency_unsupported"), ("tool", "oap.tool_not_allowed")] {
+        for (name, code) in
+            [("currency", "oap.currency_unsupported"), ("tool", "oap.tool_not_allowed")]
+        {
             rules.retain(|rule| {
-                let constraint = rule.args.as_ref().and_then(|args| args.get(name)?.constraint.as_ref());
+                let constraint =
+                    rule.args.as_ref().and_then(|args| args.get(name)?.constraint.as_ref());
                 constraint.zip(request.args.get(name)).is_none_or(|(constraint, value)| {
                     constraint.matches(value, Reading::Narrow, &subject) == Match::Sure
                 })
@@ -54,7 +63,8 @@ impl Pack {
                 return Some(code);
             }
         }
-        let misses: Option<Vec<Miss>> = rules.iter().map(|rule| rule.grant(&subject).err()).collect();
+        let misses: Option<Vec<Miss>> =
+            rules.iter().map(|rule| rule.grant(&subject).err()).collect();
         let is_named = |miss: &Miss| !matches!(miss, Miss::Unnamed("env") | Miss::Missing("env"));
         Some(match (misses?.into_iter().find(is_named)?, self) {
             (Miss::Excepted(_), Self::Command) => "oap.env_var_blocked",

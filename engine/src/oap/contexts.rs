@@ -7,7 +7,9 @@ use crate::json::{Json, Object};
 impl Pack {
     /// The error says what is wrong with the context.
     pub fn request(self, mut context: Object) -> Result<Request, String> {
-        context.retain(|name, value| *value != Json::Null && name != "agent_id" && name != "policy_id");
+        context.retain(|name, value| {
+            *value != Json::Null && name != "agent_id" && name != "policy_id"
+        });
         if let Some(name) = self.required().iter().find(|name| !context.contains_key(**name)) {
             return Err(format!("`context.{name}` is missing"));
         }
@@ -36,15 +38,19 @@ impl Pack {
 /// Only what the pack limits, since a rule such as `shell.exec(ls *)` takes no other argument.
 fn command_args(mut context: Object) -> Result<Object, String> {
     if context.get("shell").is_some_and(|shell| !matches!(shell.as_str(), Some("bash" | "sh"))) {
-        return Err("`context.shell` must be bash or sh; no other shell's lines can be read".to_owned());
+        return Err(
+            "`context.shell` must be bash or sh; no other shell's lines can be read".to_owned()
+        );
     }
-    let line = context.get("command").and_then(Json::as_str).ok_or("`context.command` must be text")?;
+    let line =
+        context.get("command").and_then(Json::as_str).ok_or("`context.command` must be text")?;
     let words: Option<Vec<&str>> = match context.get("args") {
         Some(words) => words.as_array().and_then(|words| words.iter().map(Json::as_str).collect()),
         None => Some(Vec::new()),
     };
     let quoted = |word: &&str| format!(" '{}'", word.replace('\'', r"'\''"));
-    let words: String = words.ok_or("`context.args` must be a list of strings")?.iter().map(quoted).collect();
+    let words: String =
+        words.ok_or("`context.args` must be a list of strings")?.iter().map(quoted).collect();
     let mut args = Object::from([("command".to_owned(), format!("{line}{words}").into())]);
     args.extend(context.remove_entry("timeout"));
     // Names alone, since values are often secrets.

@@ -53,7 +53,10 @@ impl Import {
             let place = format!("capabilities.{id}");
             let Some(pack) = Pack::ALL.into_iter().find(|pack| pack.capability() == id) else {
                 let known = Pack::ALL.map(Pack::capability).join(", ");
-                return fault(&place, format!("cannot be enforced; take it out. These can: {known}"));
+                return fault(
+                    &place,
+                    format!("cannot be enforced; take it out. These can: {known}"),
+                );
             };
             if seen.contains(&pack) {
                 return fault(&place, "is listed twice; list it once");
@@ -76,10 +79,13 @@ impl Import {
         given.extend(places("mcp", document.get("mcp"))?);
         given.retain(|place| !used.borrow().contains(place));
         if let Some((first, others)) = given.split_first() {
-            let others: String = others.iter().take(20).map(|one| format!(", nor `{}`", excerpt(one))).collect();
+            let others: String =
+                others.iter().take(20).map(|one| format!(", nor `{}`", excerpt(one))).collect();
             return fault(
                 first,
-                format!("cannot be enforced{others}. Take it out if you can do without it, or write a scope"),
+                format!(
+                    "cannot be enforced{others}. Take it out if you can do without it, or write a scope"
+                ),
             );
         }
         let expires_at = match document.get("expires_at").filter(|value| **value != Json::Null) {
@@ -107,7 +113,9 @@ impl<'a> Limits<'a> {
     }
 
     pub fn param(&self, name: &str) -> Option<&'a Json> {
-        self.used.borrow_mut().insert(format!("capabilities.{}.params.{name}", self.pack.capability()));
+        self.used
+            .borrow_mut()
+            .insert(format!("capabilities.{}.params.{name}", self.pack.capability()));
         self.params?.get(name)
     }
 
@@ -134,7 +142,10 @@ impl<'a> Limits<'a> {
     pub fn require_assurance(&self, least: u32) -> Imported<()> {
         match self.document.get("assurance_level").map_or(Some(0), assurance) {
             Some(level) if level >= least => Ok(()),
-            _ => fault("assurance_level", format!("must be L{least} or higher for {}", self.pack.id())),
+            _ => fault(
+                "assurance_level",
+                format!("must be L{least} or higher for {}", self.pack.id()),
+            ),
         }
     }
 }
@@ -162,7 +173,10 @@ pub(super) fn members<'a>(place: &str, value: Option<&'a Json>) -> Imported<&'a 
 
 fn texts<'a>(place: &str, value: Option<&'a Json>) -> Imported<Option<Vec<&'a str>>> {
     let read = |list: &'a Json| -> Option<Vec<&'a str>> {
-        list.as_array()?.iter().map(|item| item.as_str().filter(|text| !text.trim().is_empty())).collect()
+        list.as_array()?
+            .iter()
+            .map(|item| item.as_str().filter(|text| !text.trim().is_empty()))
+            .collect()
     };
     match value.map(read) {
         Some(None) => fault(place, "must be a list of strings, none of them empty"),

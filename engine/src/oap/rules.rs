@@ -41,13 +41,18 @@ impl Draft {
             }
             Pack::Export => exports(limits)?,
         };
-        if limits.flag("approval_required")? { &mut self.ask } else { &mut self.allow }.extend(rules);
+        if limits.flag("approval_required")? { &mut self.ask } else { &mut self.allow }
+            .extend(rules);
         Ok(())
     }
 
     pub fn finish(self) -> Json {
-        let lists =
-            [("allow", self.allow), ("ask", self.ask), ("deny", self.deny), ("budgets", self.budgets)];
+        let lists = [
+            ("allow", self.allow),
+            ("ask", self.ask),
+            ("deny", self.deny),
+            ("budgets", self.budgets),
+        ];
         let given = lists.into_iter().filter(|(_, list)| !list.is_empty());
         Json::object(given.map(|(key, list)| (key, list.into_iter().collect())))
     }
@@ -57,10 +62,15 @@ impl Draft {
         let is_any = commands.contains(&"*");
         let patterns: Vec<String> = match is_any {
             true => vec!["*".to_owned()],
-            false => commands.iter().map(|words| format!("{} *", words.trim_end_matches([' ', '*']))).collect(),
+            false => commands
+                .iter()
+                .map(|words| format!("{} *", words.trim_end_matches([' ', '*'])))
+                .collect(),
         };
-        let mut args = json!({"command": {"command": patterns}, "timeout": {"any": true, "optional": true}});
-        if let Some((max, slot)) = limits.number("max_execution_time")?.zip(args.get_mut("timeout")) {
+        let mut args =
+            json!({"command": {"command": patterns}, "timeout": {"any": true, "optional": true}});
+        if let Some((max, slot)) = limits.number("max_execution_time")?.zip(args.get_mut("timeout"))
+        {
             *slot = json!({"max": max, "optional": true});
         }
         let without_env = json!({"action": "shell.exec", "args": args});
@@ -69,22 +79,22 @@ impl Draft {
         let variables = limits.list("blocked_env_vars")?.unwrap_or_default();
         if !variables.is_empty() {
             let blocked = |name| json!({"action": "shell.exec", "args": {"env": {"glob": name}}});
-            with_env = json!({"rule": with_env, "except": Vec::from_iter(variables.iter().map(blocked))});
+            with_env =
+                json!({"rule": with_env, "except": Vec::from_iter(variables.iter().map(blocked))});
             self.deny.extend(variables.iter().map(|name| json!(format!("env.set({name})"))));
         }
         for pattern in limits.list("blocked_patterns")?.unwrap_or_default() {
-let pattern = pattern.replace('?', "*");
+            let pattern = pattern.replace('?', "*");
             let mut spellings = vec![pattern.to_lowercase(), pattern.to_uppercase(), pattern];
             spellings.sort();
             spellings.dedup();
-            let blocked = |text: String| {
-                json!({"action": "shell.exec", "args": {"command": {"glob": format!("*{}*", text.trim_matches(['*', '\\']))}}})
-            };
+            let blocked = |text: String| json!({"action": "shell.exec", "args": {"command": {"glob": format!("*{}*", text.trim_matches(['*', '\\']))}}});
             self.deny.extend(spellings.into_iter().map(blocked));
         }
         // The pack says nothing of what a command names, and any command can be redirected.
         self.allow.extend(["fs.read", "fs.write"].map(Value::from));
-        let fetches = commands.iter().any(|words| words.starts_with("curl") || words.starts_with("wget"));
+        let fetches =
+            commands.iter().any(|words| words.starts_with("curl") || words.starts_with("wget"));
         self.allow.extend((is_any || fetches).then(|| "net.fetch".into()));
         self.allow.extend(is_any.then(|| "env.set".into()));
         Ok(vec![without_env, with_env])
@@ -93,40 +103,63 @@ let pattern = pattern.replace('?', "*");
     fn tools(&mut self, limits: &Limits) -> Imported<Vec<Value>> {
         let (servers, mut named) = (needed(limits, "allowed_servers")?, Named::default());
         named.set("server", (!servers.contains(&"*")).then(|| json!({"one_of": servers})));
-        named.set("timeout", limits.number("max_timeout")?.map(|max| json!({"max": max, "optional": true})));
-        named.set("session_id", limits.flag("require_session_tracking")?.then(|| json!({"any": true})));
-        let whole = limits.list("allowed_tools")?.unwrap_or_default().into_iter().map(str::to_owned);
+        named.set(
+            "timeout",
+            limits.number("max_timeout")?.map(|max| json!({"max": max, "optional": true})),
+        );
+        named.set(
+            "session_id",
+            limits.flag("require_session_tracking")?.then(|| json!({"any": true})),
+        );
+        let whole =
+            limits.list("allowed_tools")?.unwrap_or_default().into_iter().map(str::to_owned);
         let prefixes = limits.list("allowed_tool_prefixes")?.unwrap_or_default();
-        let globs: Vec<String> =
-            whole.chain(prefixes.iter().map(|start| format!("{}*", start.replace('*', r"\*")))).collect();
+        let globs: Vec<String> = whole
+            .chain(prefixes.iter().map(|start| format!("{}*", start.replace('*', r"\*"))))
+            .collect();
         if globs.is_empty() {
             return fault(&limits.place("allowed_tools"), "must list a tool, or `*` for all");
         }
         let action = Pack::Mcp.action();
         let blocked = limits.list("blocked_tools")?.unwrap_or_default();
-        self.deny.extend(blocked.iter().map(|tool| json!({"action": action, "args": {"tool": {"glob": tool}}})));
+        self.deny.extend(
+            blocked.iter().map(|tool| json!({"action": action, "args": {"tool": {"glob": tool}}})),
+        );
         let rate = limits.number("max_calls_per_minute")?;
         self.budgets.extend(rate.map(|max| json!({"action": action, "max": max, "per": "minute"})));
-        Ok(globs.iter().map(|glob| named.set("tool", Some(json!({"glob": glob}))).rule(Pack::Mcp)).collect())
+        Ok(globs
+            .iter()
+            .map(|glob| named.set("tool", Some(json!({"glob": glob}))).rule(Pack::Mcp))
+            .collect())
     }
 
     fn charges(&mut self, limits: &Limits) -> Imported<Named> {
         match limits.get("require_assurance_at_least").map(assurance) {
             Some(Some(level)) => limits.require_assurance(level)?,
-            Some(None) => return fault(&limits.place("require_assurance_at_least"), "must be such as L2"),
+            Some(None) => {
+                return fault(&limits.place("require_assurance_at_least"), "must be such as L2");
+            }
             None => {}
         }
         // In this pack an empty list allows all.
         let some_of = |name| -> Imported<Option<Value>> {
-            Ok(limits.list(name)?.filter(|list| !list.is_empty()).map(|list| json!({"one_of": list})))
+            Ok(limits
+                .list(name)?
+                .filter(|list| !list.is_empty())
+                .map(|list| json!({"one_of": list})))
         };
         let blocked = some_of("blocked_categories")?;
         let action = Pack::Charge.action();
-        self.deny.extend(blocked.map(|list| json!({"action": action, "args": {"items.category": list}})));
+        self.deny.extend(
+            blocked.map(|list| json!({"action": action, "args": {"items.category": list}})),
+        );
         let mut named = Named::default();
         named.set("merchant_id", some_of("allowed_merchant_ids")?);
         named.set("shipping_country", some_of("allowed_countries")?);
-        named.set("items", limits.number("max_items_per_tx")?.map(|most| json!({"max_items": most})));
+        named.set(
+            "items",
+            limits.number("max_items_per_tx")?.map(|most| json!({"max_items": most})),
+        );
         Ok(named)
     }
 
@@ -134,7 +167,10 @@ let pattern = pattern.replace('?', "*");
     fn payments(&mut self, limits: &Limits, mut named: Named) -> Imported<Vec<Value>> {
         let (pack, place) = (limits.pack, limits.place("currency_limits"));
         named.set("region", one_of("regions", limits.regions()?)?);
-        named.set("idempotency_key", limits.flag("idempotency_required")?.then(|| json!({"any": true})));
+        named.set(
+            "idempotency_key",
+            limits.flag("idempotency_required")?.then(|| json!({"any": true})),
+        );
         let supported = limits.list("supported_currencies")?;
         let overall = whole_number("capabilities.params.max_amount", limits.param("max_amount"))?;
         let currency_of_overall = overall.and_then(|_| limits.param("currency")?.as_str());
@@ -143,7 +179,10 @@ let pattern = pattern.replace('?', "*");
             let place = format!("{place}.{currency}");
             let is_unknown = |name: &&String| !matches!(name.as_str(), "max_per_tx" | "daily_cap");
             if let Some(name) = members(&place, Some(caps))?.keys().find(is_unknown) {
-                return fault(&format!("{place}.{name}"), "cannot be enforced; only `max_per_tx` and `daily_cap` can");
+                return fault(
+                    &format!("{place}.{name}"),
+                    "cannot be enforced; only `max_per_tx` and `daily_cap` can",
+                );
             }
             if supported.as_ref().is_some_and(|list| !list.contains(&currency.as_str())) {
                 continue;
@@ -155,19 +194,30 @@ let pattern = pattern.replace('?', "*");
                 continue;
             }
             let is_it = json!({"equals": currency});
-            named.set("amount", Some(most.map_or(json!({"min": 1}), |max| json!({"min": 1, "max": max}))));
-            named.set("order_currency", (pack == Pack::Refund).then(|| json!({"equals": currency, "optional": true})));
+            named.set(
+                "amount",
+                Some(most.map_or(json!({"min": 1}), |max| json!({"min": 1, "max": max}))),
+            );
+            named.set(
+                "order_currency",
+                (pack == Pack::Refund).then(|| json!({"equals": currency, "optional": true})),
+            );
             rules.push(named.set("currency", Some(is_it.clone())).rule(pack));
             self.budgets.extend(cap("daily_cap")?.map(|max| {
                 json!({"action": pack.action(), "args": {"currency": is_it}, "sum": "amount", "max": max, "per": "day"})
             }));
         }
-        if rules.is_empty() { fault(&place, "must give the limits of a supported currency") } else { Ok(rules) }
+        if rules.is_empty() {
+            fault(&place, "must give the limits of a supported currency")
+        } else {
+            Ok(rules)
+        }
     }
 }
 
 fn refunds(limits: &Limits) -> Imported<Named> {
-    let (name, mut named) = (first_given(limits, ["reason_codes", "refund_reason_codes"]), Named::default());
+    let (name, mut named) =
+        (first_given(limits, ["reason_codes", "refund_reason_codes"]), Named::default());
     named.set("reason_code", one_of(&limits.place(name), limits.list(name)?)?);
     Ok(named)
 }
@@ -178,10 +228,14 @@ fn exports(limits: &Limits) -> Imported<Vec<Value>> {
         operators
     };
     let rows = limits.number(first_given(limits, ["max_rows", "max_export_rows"]))?;
-    let collections = one_of(&limits.place("allowed_collections"), limits.list("allowed_collections")?)?;
+    let collections =
+        one_of(&limits.place("allowed_collections"), limits.list("allowed_collections")?)?;
     let mut named = Named::default();
     named.set("estimated_rows", rows.map(|max| json!({"min": 0, "max": max})));
-    named.set("include_pii", (!limits.flag("allow_pii")?).then(|| optional(json!({"equals": false}))));
+    named.set(
+        "include_pii",
+        (!limits.flag("allow_pii")?).then(|| optional(json!({"equals": false}))),
+    );
     named.set("export_type", collections.clone().map(optional)).set("collection", collections);
     named.set("format", Some(optional(json!({"one_of": ["csv", "json", "xlsx", "parquet"]}))));
     named.set("region", one_of("regions", limits.regions()?)?.map(optional));
@@ -202,7 +256,9 @@ fn needed<'a>(limits: &Limits<'a>, name: &str) -> Imported<Vec<&'a str>> {
 
 fn one_of(place: &str, list: Option<Vec<&str>>) -> Imported<Option<Value>> {
     match list {
-        Some(list) if list.is_empty() => fault(place, "is empty, so nothing would be allowed; list something"),
+        Some(list) if list.is_empty() => {
+            fault(place, "is empty, so nothing would be allowed; list something")
+        }
         list => Ok(list.map(|list| json!({"one_of": list}))),
     }
 }

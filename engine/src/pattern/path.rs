@@ -126,7 +126,9 @@ impl PathPattern {
     pub fn steps(&self, reading: Reading) -> Vec<Option<Glob>> {
         let glob = |step: &Step| match step {
             Step::AnyDepth => None,
-            Step::Name { exact, folded } => Some(if reading == Reading::Wide { folded } else { exact }.clone()),
+            Step::Name { exact, folded } => {
+                Some(if reading == Reading::Wide { folded } else { exact }.clone())
+            }
         };
         self.0.iter().map(glob).collect()
     }

@@ -12,8 +12,7 @@ use crate::json::Json;
 use crate::time;
 use crate::{Answerers, Judgement, Reason, ReasonCode, Request, Role, Ticket, Verdict};
 
-const NO_CEILING: &str =
-    "a human with no passport may do what their ceiling allows, and this one has none. An admin can set one.";
+const NO_CEILING: &str = "a human with no passport may do what their ceiling allows, and this one has none. An admin can set one.";
 
 /// A decision while it is made.
 pub(super) struct Ruling {

@@ -24,7 +24,9 @@ use chrono::TimeDelta;
 use uuid::Uuid;
 
 pub use self::budgets::{Balance, Counter, Spending};
-pub use self::command::{Actor, Command, Issuance, KeyHolder, Need, NewPrincipal, PrincipalPatch, SignIn};
+pub use self::command::{
+    Actor, Command, Issuance, KeyHolder, Need, NewPrincipal, PrincipalPatch, SignIn,
+};
 pub use self::erasure::{ERASED, Erasure, Extent};
 pub use self::history::{Gap, History, Lacking, PastPassport, PastPrincipal, Replayed};
 pub use self::matching::{Above, Check, Enforce, Intent, Matched, Unmatched};
@@ -140,7 +142,7 @@ impl State {
         match need {
             Need::Principal(id) => self.principals.contains_key(id),
             Need::Name(name) => self.taken_names.contains_key(name),
-Need::Identity(identity) => self.identities.contains_key(identity),
+            Need::Identity(identity) => self.identities.contains_key(identity),
             Need::Revocation(id) => self.standing.contains_key(id),
             Need::Spending(counter) => self.spending.contains_key(counter),
             Need::Ticket(id) => self.tickets.contains_key(id),
@@ -174,7 +176,8 @@ Need::Identity(identity) => self.identities.contains_key(identity),
     /// How many rows are held, for whoever bounds their memory.
     pub fn rows(&self) -> usize {
         self.principals.len()
-            + self.taken_names.len()+ self.identities.len()
+            + self.taken_names.len()
+            + self.identities.len()
             + self.standing.len()
             + self.spending.len()
             + self.tickets.len()
@@ -203,7 +206,7 @@ Need::Identity(identity) => self.identities.contains_key(identity),
             Command::UpdatePrincipal { by, id, patch } => self.update_principal(by, id, patch)?,
             Command::ReplaceKey { by, id, key_hash } => self.replace_key(by, id, key_hash)?,
             Command::SignIn(sign_in) => self.sign_in(sign_in, now)?,
-Command::SetPolicy { by, scope } => self.set_policy(by, scope)?,
+            Command::SetPolicy { by, scope } => self.set_policy(by, scope)?,
             Command::Issue { by, human, issuance } => self.issue(by, human, *issuance, turn)?,
             Command::Delegate { parent, issuance } => self.delegate(&parent, *issuance, turn)?,
             Command::Revoke { by, target, reason } => self.revoke(&by, &target, reason, now)?,
@@ -234,7 +237,7 @@ Command::SetPolicy { by, scope } => self.set_policy(by, scope)?,
                     self.active_admins.remove(&principal.id);
                 }
                 self.identities.entry(principal.key_hash).and_modify(|id| *id = Some(principal.id));
-self.learn(Fact::NameTaken(principal.name.clone(), true));
+                self.learn(Fact::NameTaken(principal.name.clone(), true));
                 self.learn(Fact::Principal(principal.id, Some(principal.clone())));
             }
             Change::Policy(scope) => self.policy.clone_from(scope),

@@ -137,7 +137,14 @@ impl State {
     }
 }
 
-fn issued(by: Uuid, parent: Option<&Chain>, id: Uuid, human: Uuid, mut terms: Terms, now: Time) -> Applied {
+fn issued(
+    by: Uuid,
+    parent: Option<&Chain>,
+    id: Uuid,
+    human: Uuid,
+    mut terms: Terms,
+    now: Time,
+) -> Applied {
     let oap = terms.oap.take();
     let passport = terms.into_passport(id, human, parent.map(Chain::holder), now);
     let chain = Arc::new(Chain::new(parent, Arc::new(passport)));
@@ -149,8 +156,8 @@ fn issued(by: Uuid, parent: Option<&Chain>, id: Uuid, human: Uuid, mut terms: Te
         ("scope", Some(passport.scope.source())),
         ("expires_at", Some(time::format(passport.expires_at).into())),
         ("max_depth", Some(passport.max_depth.into())),
-("holder_key", passport.holder_key.clone().map(Into::into)),
-("oap", oap),
+        ("holder_key", passport.holder_key.clone().map(Into::into)),
+        ("oap", oap),
     ];
     let record = Record::about(Kind::Issuance, &chain, details);
     Applied::changed(record, Change::Issued(chain.clone()), Reply::Issued(chain))

@@ -148,7 +148,11 @@ impl Hook {
 
 /// A subagent gets a passport of its own, so that it can be told apart and revoked.
 async fn client_for(event: &Event<'_>, setup: &Setup) -> Result<Client> {
-    let own = setup.holder_key.clone().into_iter().fold(Client::new(&setup.url, &setup.token)?, Client::with_holder_key);
+    let own = setup
+        .holder_key
+        .clone()
+        .into_iter()
+        .fold(Client::new(&setup.url, &setup.token)?, Client::with_holder_key);
     let Some((id, kind)) = event.subagent() else { return Ok(own) };
     let (key, notes) = ((setup.token.trim(), event.session(), &id), setup.notes("subagents"));
     if let Some(token) = notes.as_ref().and_then(|notes| notes.read(&key)) {

@@ -6,14 +6,33 @@ use std::path::Path;
 use super::transaction::Transaction;
 use super::{How, Layout};
 
-const ALWAYS: [&str; 10] =
-    ["--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"];
+const ALWAYS: [&str; 10] = [
+    "--unshare-all",
+    "--unshare-user",
+    "--die-with-parent",
+    "--new-session",
+    "--cap-drop",
+    "ALL",
+    "--proc",
+    "/proc",
+    "--dev",
+    "/dev",
+];
 
 /// `extras` are files to add, each as its source and its place inside.
-pub fn arguments(layout: &Layout, transaction: Option<&Transaction>, extras: &[(&Path, &Path)]) -> Vec<OsString> {
+pub fn arguments(
+    layout: &Layout,
+    transaction: Option<&Transaction>,
+    extras: &[(&Path, &Path)],
+) -> Vec<OsString> {
     let mut all: Vec<OsString> = ALWAYS.iter().map(OsString::from).collect();
     let mut add = |option: &str, paths: &[&Path]| {
-        all.extend([OsStr::new(option)].into_iter().chain(paths.iter().map(|path| path.as_os_str())).map(OsStr::to_owned));
+        all.extend(
+            [OsStr::new(option)]
+                .into_iter()
+                .chain(paths.iter().map(|path| path.as_os_str()))
+                .map(OsStr::to_owned),
+        );
     };
     let mut sealed = vec![Path::new("/")];
     for mount in &layout.mounts {

@@ -31,7 +31,9 @@ impl Checker {
             request.state.clone_from(&self.state);
             request.context = Some(Json::object([("harness", "procura run".into())]));
         }
-        let checks = stream::iter(requests.clone()).map(|request| async move { self.patiently(&request).await.map(|decision| (request, decision)) });
+        let checks = stream::iter(requests.clone()).map(|request| async move {
+            self.patiently(&request).await.map(|decision| (request, decision))
+        });
         let mut checked = Checked { items: checks.buffered(CHECKS_AT_ONCE).try_collect().await? };
         if checked.is_held() {
             let answered = checked.wait(&self.client, self.wait).await?;
@@ -45,7 +47,10 @@ impl Checker {
         let start = Instant::now();
         loop {
             match self.client.authorize(request).await {
-                Err(error) if error.code() == Some("rate_limited") && start.elapsed() < LONGEST_LIMITED => {
+                Err(error)
+                    if error.code() == Some("rate_limited")
+                        && start.elapsed() < LONGEST_LIMITED =>
+                {
                     tokio::time::sleep(PAUSE_WHEN_LIMITED).await
                 }
                 answer => return answer,
@@ -55,7 +60,8 @@ impl Checker {
 
     /// Returns, with the cause, once the passport has ended or can no longer be vouched for.
     pub(super) async fn lapse(&self) -> String {
-        let (client, mut vouched_at) = (self.client.clone().with_timeout(LONGEST_SILENCE / 2), Instant::now());
+        let (client, mut vouched_at) =
+            (self.client.clone().with_timeout(LONGEST_SILENCE / 2), Instant::now());
         loop {
             tokio::time::sleep(BETWEEN_LOOKS).await;
             match client.prospects(&[Prospect::new("shell.exec")]).await {

@@ -35,11 +35,17 @@ impl Egress {
             let answer = move |request| {
                 let egress = egress.clone();
                 async move {
-                    let failed = |error| (StatusCode::BAD_GATEWAY, format!("Procura's proxy: {error:#}\n")).into_response();
-                    Ok::<_, std::convert::Infallible>(egress.answer(request).await.unwrap_or_else(failed))
+                    let failed = |error| {
+                        (StatusCode::BAD_GATEWAY, format!("Procura's proxy: {error:#}\n"))
+                            .into_response()
+                    };
+                    Ok::<_, std::convert::Infallible>(
+                        egress.answer(request).await.unwrap_or_else(failed),
+                    )
                 }
             };
-            let connection = hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), hyper::service::service_fn(answer));
+            let connection = hyper::server::conn::http1::Builder::new()
+                .serve_connection(TokioIo::new(stream), hyper::service::service_fn(answer));
             tokio::spawn(connection.with_upgrades());
         }
     }
@@ -47,20 +53,32 @@ impl Egress {
     pub async fn serve_procura(self: Arc<Self>, listener: TcpListener) {
         loop {
             let (mut stream, egress) = (accept(&listener).await, self.clone());
-            tokio::spawn(async move { anyhow::Ok(copy_bidirectional(&mut stream, &mut connect(&egress.service, true).await?).await?) });
+            tokio::spawn(async move {
+                anyhow::Ok(
+                    copy_bidirectional(&mut stream, &mut connect(&egress.service, true).await?)
+                        .await?,
+                )
+            });
         }
     }
 
     async fn answer(&self, request: Request<Incoming>) -> Result<Response> {
         let is_tunnel = request.method() == Method::CONNECT;
         // `/**` stands for every path, since those in a tunnel cannot be seen. Nor can the method.
-        let address = if is_tunnel { format!("https://{}/**", request.uri()) } else { request.uri().to_string() };
+        let address = if is_tunnel {
+            format!("https://{}/**", request.uri())
+        } else {
+            request.uri().to_string()
+        };
         let url = Url::parse(&address).ok().filter(|url| is_tunnel || url.scheme() == "http");
         let url = url.context("send CONNECT, or a request for a whole http:// address")?;
-        let is_procura = (url.host(), url.port_or_known_default()) == (self.service.host(), self.service.port_or_known_default());
+        let is_procura = (url.host(), url.port_or_known_default())
+            == (self.service.host(), self.service.port_or_known_default());
         if !is_procura {
             let mut check = AuthorizeRequest::new("net.fetch").arg("url", url.as_str());
-            check.args.extend((!is_tunnel).then(|| ("method".to_owned(), request.method().as_str().into())));
+            check.args.extend(
+                (!is_tunnel).then(|| ("method".to_owned(), request.method().as_str().into())),
+            );
             if let Some(refusal) = self.checker.check(vec![check]).await?.refusal() {
                 let mut kept = self.refusals.lock().unwrap_or_else(PoisonError::into_inner);
                 if kept.len() < REFUSALS_KEPT {
@@ -73,7 +91,15 @@ impl Egress {
         if !is_tunnel {
             return forward(request, &url, server).await;
         }
-        tokio::spawn(async move { anyhow::Ok(copy_bidirectional(&mut TokioIo::new(hyper::upgrade::on(request).await?), &mut server).await?) });
+        tokio::spawn(async move {
+            anyhow::Ok(
+                copy_bidirectional(
+                    &mut TokioIo::new(hyper::upgrade::on(request).await?),
+                    &mut server,
+                )
+                .await?,
+            )
+        });
         Ok(Response::new(Body::empty()))
     }
 }
@@ -86,7 +112,8 @@ async fn forward(mut request: Request<Incoming>, url: &Url, server: TcpStream) -
     for name in ["connection", "proxy-connection", "proxy-authorization", "keep-alive", "upgrade"] {
         headers.remove(name);
     }
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(server)).await?;
+    let (mut sender, connection) =
+        hyper::client::conn::http1::handshake(TokioIo::new(server)).await?;
     tokio::spawn(connection);
     Ok(sender.send_request(request).await?.map(Body::new))
 }
@@ -97,22 +124,36 @@ async fn connect(url: &Url, is_trusted: bool) -> Result<TcpStream> {
         Host::Ipv4(address) => vec![(address, port).into()],
         Host::Ipv6(address) => vec![(address, port).into()],
         Host::Domain(name) => {
-            let found: Vec<_> = tokio::net::lookup_host((name, port)).await.with_context(|| format!("cannot find {name}"))?.collect();
+            let found: Vec<_> = tokio::net::lookup_host((name, port))
+                .await
+                .with_context(|| format!("cannot find {name}"))?
+                .collect();
             ensure!(
-                is_trusted || name == "localhost" || !found.iter().any(|address| is_near(address.ip())),
+                is_trusted
+                    || name == "localhost"
+                    || !found.iter().any(|address| is_near(address.ip())),
                 "{name} leads to this machine or its link, which only a rule that names the address itself can allow"
             );
             found
         }
     };
-    let connected = async { anyhow::Ok(tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(addresses.as_slice())).await??) };
+    let connected = async {
+        anyhow::Ok(
+            tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(addresses.as_slice()))
+                .await??,
+        )
+    };
     connected.await.with_context(|| format!("cannot reach {}", url.authority()))
 }
 
 fn is_near(address: IpAddr) -> bool {
     match address.to_canonical() {
-        IpAddr::V4(address) => address.is_loopback() || address.is_link_local() || address.is_unspecified(),
-        IpAddr::V6(address) => address.is_loopback() || address.is_unicast_link_local() || address.is_unspecified(),
+        IpAddr::V4(address) => {
+            address.is_loopback() || address.is_link_local() || address.is_unspecified()
+        }
+        IpAddr::V6(address) => {
+            address.is_loopback() || address.is_unicast_link_local() || address.is_unspecified()
+        }
     }
 }
 
@@ -130,7 +171,14 @@ async fn accept(listener: &TcpListener) -> TcpStream {
 mod tests {
     #[test]
     fn a_name_may_not_lead_to_this_machine_or_its_link() {
-        for (address, is_near) in [("127.0.0.9", true), ("::ffff:127.0.0.1", true), ("169.254.0.1", true), ("fe80::1", true), ("0.0.0.0", true), ("192.0.2.1", false)] {
+        for (address, is_near) in [
+            ("127.0.0.9", true),
+            ("::ffff:127.0.0.1", true),
+            ("169.254.0.1", true),
+            ("fe80::1", true),
+            ("0.0.0.0", true),
+            ("192.0.2.1", false),
+        ] {
             assert_eq!(super::is_near(address.parse().unwrap()), is_near, "{address}");
         }
     }

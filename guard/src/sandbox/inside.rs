@@ -37,7 +37,12 @@ pub fn enter() -> (u8, String) {
     };
     let (error, program) = (command.exec(), command.get_program().display());
     let status = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
-    (status, format!("cannot run {program} in the sandbox: {error}; `procura run --explain` shows what is there"))
+    (
+        status,
+        format!(
+            "cannot run {program} in the sandbox: {error}; `procura run --explain` shows what is there"
+        ),
+    )
 }
 
 fn prepare() -> Result<Command> {
@@ -59,15 +64,24 @@ fn prepare() -> Result<Command> {
         _ = service.set_port(Some(procura.local_addr()?.port()));
     }
     let proxy = listen(0)?;
-    let (ports, mut space) = ([proxy.as_fd(), procura.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))]);
+    let (ports, mut space) = (
+        [proxy.as_fd(), procura.as_fd()],
+        [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))],
+    );
     let mut attached = SendAncillaryBuffer::new(&mut space);
     attached.push(SendAncillaryMessage::ScmRights(&ports));
     sendmsg(&supervisor, &[IoSlice::new(b"\n")], &mut attached, SendFlags::empty())?;
 
     let (program, words) = orders.command.split_first().context("there is no command")?;
-    let (mut command, proxy_url) = (Command::new(program), format!("http://{}", proxy.local_addr()?));
-    command.args(words).envs(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, &proxy_url)));
-    command.env("NODE_USE_ENV_PROXY", "1").env("PROCURA_SANDBOX", "1").env("PROCURA_URL", service.as_str().trim_end_matches('/'));
+    let (mut command, proxy_url) =
+        (Command::new(program), format!("http://{}", proxy.local_addr()?));
+    command.args(words).envs(
+        ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, &proxy_url)),
+    );
+    command
+        .env("NODE_USE_ENV_PROXY", "1")
+        .env("PROCURA_SANDBOX", "1")
+        .env("PROCURA_URL", service.as_str().trim_end_matches('/'));
     command.envs(orders.env);
     Ok(command)
 }

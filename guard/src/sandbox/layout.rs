@@ -11,10 +11,27 @@ use serde::Serialize;
 
 /// What any program needs. It can be read unless a rule denies it by name.
 const SYSTEM: [&str; 21] = [
-    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc/alternatives", "/etc/ld.so.cache",
-    "/etc/ld.so.conf", "/etc/ld.so.conf.d", "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf",
-    "/etc/ca-certificates", "/etc/pki/tls/certs", "/etc/pki/ca-trust", "/etc/hosts", "/etc/localtime",
-    "/etc/os-release", "/etc/terminfo",
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/ld.so.conf",
+    "/etc/ld.so.conf.d",
+    "/etc/ssl/certs",
+    "/etc/ssl/cert.pem",
+    "/etc/ssl/openssl.cnf",
+    "/etc/ca-certificates",
+    "/etc/pki/tls/certs",
+    "/etc/pki/ca-trust",
+    "/etc/hosts",
+    "/etc/localtime",
+    "/etc/os-release",
+    "/etc/terminfo",
 ];
 /// Other programs keep sockets and secrets here, so only a place below that is named is shared.
 const PRIVATE: [&str; 2] = ["/tmp", "/run"];
@@ -87,13 +104,26 @@ struct Level {
 
 impl Layout {
     pub fn survey(rules: Confinement, Ground { cwd, home, hidden }: Ground) -> Result<Self> {
-        let named: BTreeSet<PathBuf> = rules.named_places().map(PathBuf::from).chain([cwd.clone()]).collect();
+        let named: BTreeSet<PathBuf> =
+            rules.named_places().map(PathBuf::from).chain([cwd.clone()]).collect();
         let fixed = SYSTEM.iter().chain(&PRIVATE).map(PathBuf::from);
-        let places: Vec<PathBuf> = fixed.chain(named.clone()).chain(home.clone()).chain(std::env::home_dir()).collect();
+        let places: Vec<PathBuf> =
+            fixed.chain(named.clone()).chain(home.clone()).chain(std::env::home_dir()).collect();
         let (routes, caps, guarded) = Default::default();
-        let mut layout = Self { mounts: Vec::new(), cwd, rules, home, routes, named, caps, guarded, link_targets: Vec::new() };
+        let mut layout = Self {
+            mounts: Vec::new(),
+            cwd,
+            rules,
+            home,
+            routes,
+            named,
+            caps,
+            guarded,
+            link_targets: Vec::new(),
+        };
         places.iter().for_each(|place| layout.add_route(place));
-        let mut limits: Vec<_> = hidden.into_iter().chain(sockets()).map(|path| (path, Access::None)).collect();
+        let mut limits: Vec<_> =
+            hidden.into_iter().chain(sockets()).map(|path| (path, Access::None)).collect();
         // A second round masks what the first one's links lead to.
         for _ in 0..2 {
             for (path, access) in limits {
@@ -131,23 +161,35 @@ impl Layout {
     pub fn strays(mut self) -> Vec<PathBuf> {
         let writable: Vec<PathBuf> = self.writable().map(|mount| mount.path.clone()).collect();
         let before = std::mem::take(&mut self.guarded);
-        self.walk(|path| writable.iter().any(|root| root.starts_with(path) || path.starts_with(root)));
+        self.walk(|path| {
+            writable.iter().any(|root| root.starts_with(path) || path.starts_with(root))
+        });
         let is_new = |(path, target): &(PathBuf, Option<PathBuf>)| before.get(path) != Some(target);
-        let mut strays: Vec<PathBuf> = self.guarded.into_iter().filter(is_new).map(|(path, _)| path).collect();
+        let mut strays: Vec<PathBuf> =
+            self.guarded.into_iter().filter(is_new).map(|(path, _)| path).collect();
         strays.dedup_by(|later, earlier| later.starts_with(earlier));
         strays
     }
 
     fn add_route(&mut self, place: &Path) {
         self.routes.entry(place.to_owned()).or_default();
-        for (above, name) in place.ancestors().filter_map(|path| path.parent().zip(path.file_name())) {
+        for (above, name) in
+            place.ancestors().filter_map(|path| path.parent().zip(path.file_name()))
+        {
             self.routes.entry(above.to_owned()).or_default().insert(name.to_owned());
         }
     }
 
     fn walk(&mut self, is_wanted: impl Fn(&Path) -> bool) {
         (self.mounts, self.guarded) = Default::default();
-        let root = Level { spot: self.rules.root(), access: Access::None, cap: Access::Write, zone: Zone::Plain, is_on_route: true, is_below_cwd: false };
+        let root = Level {
+            spot: self.rules.root(),
+            access: Access::None,
+            cap: Access::Write,
+            zone: Zone::Plain,
+            is_on_route: true,
+            is_below_cwd: false,
+        };
         let mut path = PathBuf::from("/");
         for (name, kind) in self.children(&path, root).unwrap_or_default() {
             self.visit(&mut path, &name, kind, root, &is_wanted);
@@ -158,24 +200,41 @@ impl Layout {
     fn children(&self, path: &Path, level: Level) -> Option<Vec<(OsString, FileType)>> {
         let facts = self.rules.facts(level.spot);
         let is_searched = level.zone == Zone::Plain || level.access == Access::Write;
-        if level.zone != Zone::Private && level.cap > Access::None && facts.must_list(level.access, is_searched, level.is_below_cwd) {
-            let read = |item: std::io::Result<fs::DirEntry>| item.and_then(|item| Ok((item.file_name(), item.file_type()?)));
+        if level.zone != Zone::Private
+            && level.cap > Access::None
+            && facts.must_list(level.access, is_searched, level.is_below_cwd)
+        {
+            let read = |item: std::io::Result<fs::DirEntry>| {
+                item.and_then(|item| Ok((item.file_name(), item.file_type()?)))
+            };
             let listed = fs::read_dir(path).and_then(|items| items.map(read).collect());
             if listed.is_ok() || level.access > Access::None {
                 return listed.ok();
             }
         }
-        let mut names = self.routes.get(path).filter(|_| level.is_on_route).cloned().unwrap_or_default();
+        let mut names =
+            self.routes.get(path).filter(|_| level.is_on_route).cloned().unwrap_or_default();
         if level.zone != Zone::Private || self.home.as_deref() == Some(path) {
             names.extend(facts.names_to_try(level.access).map(OsString::from));
         }
-        let with_kind = |name: OsString| Some(fs::symlink_metadata(path.join(&name)).ok()?.file_type()).map(|kind| (name, kind));
+        let with_kind = |name: OsString| {
+            Some(fs::symlink_metadata(path.join(&name)).ok()?.file_type()).map(|kind| (name, kind))
+        };
         Some(names.into_iter().filter_map(with_kind).collect())
     }
 
-    fn visit(&mut self, path: &mut PathBuf, name: &OsString, kind: FileType, above: Level, is_wanted: &impl Fn(&Path) -> bool) {
+    fn visit(
+        &mut self,
+        path: &mut PathBuf,
+        name: &OsString,
+        kind: FileType,
+        above: Level,
+        is_wanted: &impl Fn(&Path) -> bool,
+    ) {
         path.push(name);
-        if !above.is_on_route || (is_wanted(path) && !KERNELS.iter().any(|own| path == Path::new(own))) {
+        if !above.is_on_route
+            || (is_wanted(path) && !KERNELS.iter().any(|own| path == Path::new(own)))
+        {
             let spot = self.rules.below(above.spot, &name.to_string_lossy());
             let level = self.level(path, spot, kind, above);
             if above.access == Access::Write && !self.rules.facts(spot).may_write {
@@ -184,14 +243,19 @@ impl Layout {
             match kind {
                 _ if kind.is_symlink() => self.add_link(path, level, above),
                 _ if kind.is_dir() => self.add_directory(path, level, above, is_wanted),
-                _ => self.mounts.extend(change(above.access, level.access).map(|access| Mount { path: path.clone(), access, is_directory: false })),
+                _ => self.mounts.extend(change(above.access, level.access).map(|access| Mount {
+                    path: path.clone(),
+                    access,
+                    is_directory: false,
+                })),
             }
         }
         path.pop();
     }
 
     fn level(&self, path: &Path, spot: Spot, kind: FileType, above: Level) -> Level {
-        let (facts, is_on_route) = (self.rules.facts(spot), above.is_on_route && self.routes.contains_key(path));
+        let (facts, is_on_route) =
+            (self.rules.facts(spot), above.is_on_route && self.routes.contains_key(path));
         let granted = match kind {
             _ if kind.is_dir() => facts.directory,
             _ if kind.is_file() || kind.is_symlink() => facts.file,
@@ -212,35 +276,72 @@ impl Layout {
             Zone::System if !facts.is_denied_by_name => granted.max(Access::Read),
             _ => granted,
         };
-        let cap = self.caps.get(path).filter(|_| is_on_route).map_or(above.cap, |cap| above.cap.min(*cap));
+        let cap = self
+            .caps
+            .get(path)
+            .filter(|_| is_on_route)
+            .map_or(above.cap, |cap| above.cap.min(*cap));
         // All of a home directory is too much to search for what a `**/` pattern grants.
-        let is_cwd = is_on_route && path == self.cwd && !self.home.as_ref().is_some_and(|home| home.starts_with(path));
-        Level { spot, access: access.min(cap), cap, zone, is_on_route, is_below_cwd: above.is_below_cwd || is_cwd }
+        let is_cwd = is_on_route
+            && path == self.cwd
+            && !self.home.as_ref().is_some_and(|home| home.starts_with(path));
+        Level {
+            spot,
+            access: access.min(cap),
+            cap,
+            zone,
+            is_on_route,
+            is_below_cwd: above.is_below_cwd || is_cwd,
+        }
     }
 
     fn add_link(&mut self, path: &Path, level: Level, above: Level) {
         if level.access < above.access {
-            self.link_targets.extend(fs::canonicalize(path).ok().map(|target| (target, level.access)));
-        } else if above.access == Access::None && (level.access > Access::None || (level.is_on_route && level.cap > Access::None)) {
-            self.mounts.extend(fs::read_link(path).ok().map(|target| Mount { path: path.to_owned(), access: How::Link(target), is_directory: false }));
+            self.link_targets
+                .extend(fs::canonicalize(path).ok().map(|target| (target, level.access)));
+        } else if above.access == Access::None
+            && (level.access > Access::None || (level.is_on_route && level.cap > Access::None))
+        {
+            self.mounts.extend(fs::read_link(path).ok().map(|target| Mount {
+                path: path.to_owned(),
+                access: How::Link(target),
+                is_directory: false,
+            }));
         }
     }
 
-    fn add_directory(&mut self, path: &mut PathBuf, mut level: Level, above: Level, is_wanted: &impl Fn(&Path) -> bool) {
+    fn add_directory(
+        &mut self,
+        path: &mut PathBuf,
+        mut level: Level,
+        above: Level,
+        is_wanted: &impl Fn(&Path) -> bool,
+    ) {
         let children = self.children(path, level);
         if children.is_none() {
             level.access = Access::None;
         }
-        let is_bare_home = level.access == Access::None && above.access == Access::None && self.home.as_ref() == Some(path);
-        let is_private = above.zone != Zone::Private && (level.zone == Zone::Private || is_bare_home);
+        let is_bare_home = level.access == Access::None
+            && above.access == Access::None
+            && self.home.as_ref() == Some(path);
+        let is_private =
+            above.zone != Zone::Private && (level.zone == Zone::Private || is_bare_home);
         let how = if is_private { Some(How::Private) } else { change(above.access, level.access) };
-        let (start, can_be_pinned) = (self.mounts.len(), how.is_none() && level.access == Access::Write);
-        self.mounts.extend(how.map(|access| Mount { path: path.clone(), access, is_directory: true }));
+        let (start, can_be_pinned) =
+            (self.mounts.len(), how.is_none() && level.access == Access::Write);
+        self.mounts.extend(how.map(|access| Mount {
+            path: path.clone(),
+            access,
+            is_directory: true,
+        }));
         for (name, kind) in children.unwrap_or_default() {
             self.visit(path, &name, kind, level, is_wanted);
         }
         if can_be_pinned && (self.mounts.len() > start || !self.rules.facts(level.spot).may_write) {
-            self.mounts.insert(start, Mount { path: path.clone(), access: How::Pinned, is_directory: true });
+            self.mounts.insert(
+                start,
+                Mount { path: path.clone(), access: How::Pinned, is_directory: true },
+            );
         }
     }
 }
@@ -258,6 +359,11 @@ fn change(from: Access, to: Access) -> Option<How> {
 fn sockets() -> BTreeSet<PathBuf> {
     let table = fs::read("/proc/net/unix").unwrap_or_default();
     let table = String::from_utf8_lossy(&table);
-    let paths: BTreeSet<&str> = table.lines().filter_map(|line| line.get(line.find(" /")? + 1..)).collect();
-    paths.into_iter().filter_map(|path| fs::canonicalize(path).ok()).filter(|path| !path.is_dir() && !path.is_file()).collect()
+    let paths: BTreeSet<&str> =
+        table.lines().filter_map(|line| line.get(line.find(" /")? + 1..)).collect();
+    paths
+        .into_iter()
+        .filter_map(|path| fs::canonicalize(path).ok())
+        .filter(|path| !path.is_dir() && !path.is_file())
+        .collect()
 }

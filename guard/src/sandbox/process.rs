@@ -11,9 +11,12 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
 use futures_util::future::select_all;
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
-use rustix::process::{Pid, PidfdFlags, Signal, getgid, getuid, kill_process, kill_process_group, pidfd_open, pidfd_send_signal};
-use tokio::io::unix::AsyncFd;
+use rustix::process::{
+    Pid, PidfdFlags, Signal, getgid, getuid, kill_process, kill_process_group, pidfd_open,
+    pidfd_send_signal,
+};
 use tokio::net::{TcpListener, UnixListener, UnixStream};
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
@@ -26,7 +29,16 @@ use super::transaction::Transaction;
 use super::{Checker, Layout, arguments};
 
 /// `TSTP` is among them so that nothing suspends the watch while the command runs on.
-const SIGNALS: [Signal; 8] = [Signal::INT, Signal::QUIT, Signal::WINCH, Signal::TERM, Signal::HUP, Signal::USR1, Signal::USR2, Signal::TSTP];
+const SIGNALS: [Signal; 8] = [
+    Signal::INT,
+    Signal::QUIT,
+    Signal::WINCH,
+    Signal::TERM,
+    Signal::HUP,
+    Signal::USR1,
+    Signal::USR2,
+    Signal::TSTP,
+];
 
 pub struct Launch<'a> {
     pub bubblewrap: PathBuf,
@@ -50,7 +62,7 @@ pub struct Ended {
 struct Inside {
     command: Pid,
     /// When the first process of its namespace has ended, all have.
-    first: AsyncFd<OwnedFd>,
+    first: OwnedFd,
     proxy: TcpListener,
     procura: TcpListener,
 }
@@ -59,13 +71,19 @@ impl Launch<'_> {
     /// Never one that a command in this sandbox could have put there.
     pub fn find_bubblewrap(layout: &Layout) -> Result<PathBuf> {
         let path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-        let found = env::split_paths(&path).filter(|dir| dir.is_absolute()).filter_map(|dir| fs::canonicalize(dir.join("bwrap")).ok());
-        let is_safe = |program: &PathBuf| program.starts_with("/usr") || !layout.writable().any(|mount| program.starts_with(&mount.path));
+        let found = env::split_paths(&path)
+            .filter(|dir| dir.is_absolute())
+            .filter_map(|dir| fs::canonicalize(dir.join("bwrap")).ok());
+        let is_safe = |program: &PathBuf| {
+            program.starts_with("/usr")
+                || !layout.writable().any(|mount| program.starts_with(&mount.path))
+        };
         found.into_iter().find(is_safe).context("the sandbox needs bubblewrap (bwrap) on the PATH, so nothing was run; install that package")
     }
 
     pub async fn run(self) -> Result<Ended> {
-        let listen = |kind: Signal| anyhow::Ok((kind, signal(SignalKind::from_raw(kind.as_raw()))?));
+        let listen =
+            |kind: Signal| anyhow::Ok((kind, signal(SignalKind::from_raw(kind.as_raw()))?));
         let mut signals = SIGNALS.into_iter().map(listen).collect::<Result<Vec<_>>>()?;
         let scratch = tempfile::Builder::new().prefix("procura-").tempdir_in("/tmp")?;
         let door = UnixListener::bind(scratch.path().join("supervisor"))?;
@@ -87,67 +105,109 @@ impl Launch<'_> {
         };
         drop((door, scratch));
 
-        let egress = Arc::new(Egress { checker: self.checker.clone(), service: self.service, refusals: Default::default() });
+        let egress = Arc::new(Egress {
+            checker: self.checker.clone(),
+            service: self.service,
+            refusals: Default::default(),
+        });
         let pass_signals = async {
             loop {
-                let next = signals.iter_mut().map(|(kind, stream)| Box::pin(async move { stream.recv().await.map(|()| *kind) }));
+                let next = signals.iter_mut().map(|(kind, stream)| {
+                    Box::pin(async move { stream.recv().await.map(|()| *kind) })
+                });
                 _ = match (select_all(next).await.0, &terminal) {
                     (Some(Signal::WINCH), Some(terminal)) => terminal.resize(),
                     // As a terminal sends them.
-                    (Some(kind @ (Signal::INT | Signal::QUIT | Signal::WINCH)), _) => kill_process_group(command, kind),
+                    (Some(kind @ (Signal::INT | Signal::QUIT | Signal::WINCH)), _) => {
+                        kill_process_group(command, kind)
+                    }
                     (Some(Signal::TSTP) | None, _) => Ok(()),
                     (Some(kind), _) => kill_process(command, kind),
                 };
             }
         };
-        let chores = async { tokio::join!(pass_signals, egress.clone().serve_proxy(proxy), egress.clone().serve_procura(procura)) };
+        let chores = async {
+            tokio::join!(
+                pass_signals,
+                egress.clone().serve_proxy(proxy),
+                egress.clone().serve_procura(procura)
+            )
+        };
         let status = tokio::select! {
             status = child.wait() => status.map(|status| status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(2) as u8).map_err(|error| error.to_string()),
             cause = self.checker.lapse() => Err(cause),
             _ = chores => Err("its proxy stopped".to_owned()),
         };
-        _ = pidfd_send_signal(first.get_ref(), Signal::KILL);
-        drop(first.readable().await?);
+        _ = pidfd_send_signal(&first, Signal::KILL);
+        rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&first, PollFlags::IN)], None))?;
         child.wait().await?;
         drop(terminal);
-        let refusals = egress.refusals.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect();
+        let refusals = egress
+            .refusals
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .cloned()
+            .collect();
         Ok(Ended { status, refusals })
     }
 
     fn spawn(&self, scratch: &Path, terminal: Option<&mut Terminal>) -> Result<Child> {
         let (program, socket) = (env::current_exe()?, scratch.join("supervisor"));
-        let mut extras = vec![(program.as_path(), Path::new(inside::PROGRAM)), (socket.as_path(), Path::new(inside::SOCKET))];
+        let mut extras = vec![
+            (program.as_path(), Path::new(inside::PROGRAM)),
+            (socket.as_path(), Path::new(inside::SOCKET)),
+        ];
         // Where a hook looks for it.
-        extras.extend((!self.layout.shows(&program)).then_some((program.as_path(), program.as_path())));
-        let accounts = [("passwd", getuid().as_raw()), ("group", getgid().as_raw())].map(|(name, id)| (scratch.join(name), Path::new("/etc").join(name), id));
+        extras.extend(
+            (!self.layout.shows(&program)).then_some((program.as_path(), program.as_path())),
+        );
+        let accounts = [("passwd", getuid().as_raw()), ("group", getgid().as_raw())]
+            .map(|(name, id)| (scratch.join(name), Path::new("/etc").join(name), id));
         for (copy, place, id) in accounts.iter().filter(|(_, place, _)| !self.layout.shows(place)) {
             let all = fs::read_to_string(place).unwrap_or_default();
-            fs::write(copy, all.split_inclusive('\n').find(|line| line.split(':').nth(2) == Some(&id.to_string())).unwrap_or_default())?;
+            fs::write(
+                copy,
+                all.split_inclusive('\n')
+                    .find(|line| line.split(':').nth(2) == Some(&id.to_string()))
+                    .unwrap_or_default(),
+            )?;
             extras.push((copy, place));
         }
         let mut command = Command::new(&self.bubblewrap);
         // A group of its own, so that Ctrl-C reaches the command through us and does not end bubblewrap.
         command.env_clear().process_group(0).kill_on_drop(true);
-        command.args(arguments(self.layout, self.transaction, &extras)).args(["--", inside::PROGRAM]);
+        command
+            .args(arguments(self.layout, self.transaction, &extras))
+            .args(["--", inside::PROGRAM]);
         terminal.map(|terminal| terminal.attach(&mut command)).transpose()?;
-        command.spawn().with_context(|| format!("cannot start {}, so nothing was run", self.bubblewrap.display()))
+        command.spawn().with_context(|| {
+            format!("cannot start {}, so nothing was run", self.bubblewrap.display())
+        })
     }
 }
 
 /// The visitor waits for its orders, so its process and its parent's stay as they are until then.
 fn greet(visitor: UnixStream, orders: &Orders) -> Result<Inside> {
-    let command = visitor.peer_cred()?.pid().and_then(Pid::from_raw).context("its process is not known")?;
+    let command =
+        visitor.peer_cred()?.pid().and_then(Pid::from_raw).context("its process is not known")?;
     let status = fs::read_to_string(format!("/proc/{command}/status"))?;
-    let parent = status.lines().find_map(|line| Pid::from_raw(line.strip_prefix("PPid:")?.trim().parse().ok()?));
-    let first = AsyncFd::new(pidfd_open(parent.context("its process has no parent")?, PidfdFlags::empty())?)?;
+    let parent = status
+        .lines()
+        .find_map(|line| Pid::from_raw(line.strip_prefix("PPid:")?.trim().parse().ok()?));
+    let first = pidfd_open(parent.context("its process has no parent")?, PidfdFlags::empty())?;
 
     let mut visitor = visitor.into_std()?;
     visitor.set_nonblocking(false)?;
     visitor.write_all((serde_json::to_string(orders)? + "\n").as_bytes())?;
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
     let mut attached = RecvAncillaryBuffer::new(&mut space);
-    rustix::io::retry_on_intr(|| recvmsg(&visitor, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC))?;
-    let Some(RecvAncillaryMessage::ScmRights(mut ports)) = attached.drain().next() else { bail!("it opened no ports") };
+    rustix::io::retry_on_intr(|| {
+        recvmsg(&visitor, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)
+    })?;
+    let Some(RecvAncillaryMessage::ScmRights(mut ports)) = attached.drain().next() else {
+        bail!("it opened no ports")
+    };
     let mut next_port = || {
         let listener = std::net::TcpListener::from(ports.next().context("a port is missing")?);
         listener.set_nonblocking(true)?;

@@ -15,7 +15,8 @@ pub struct Store(PathBuf);
 impl Store {
     pub fn open(dir: &Path) -> Result<Self> {
         let made = make_private_dir(&dir.join("transactions")).and_then(|()| fs::canonicalize(dir));
-        made.map(Self).with_context(|| format!("cannot create {}; set XDG_STATE_HOME", dir.display()))
+        made.map(Self)
+            .with_context(|| format!("cannot create {}; set XDG_STATE_HOME", dir.display()))
     }
 
     pub fn dir(&self) -> &Path {
@@ -34,18 +35,28 @@ impl Store {
 
     /// Moves something here, for a human to look at, and says where it is.
     pub fn set_aside(&self, path: &Path, name: &Path) -> Result<PathBuf> {
-        let place = self.0.join("kept").join(Uuid::now_v7().to_string()).join(name.file_name().unwrap_or_default());
+        let place = self
+            .0
+            .join("kept")
+            .join(Uuid::now_v7().to_string())
+            .join(name.file_name().unwrap_or_default());
         let moved = || {
             place.parent().map(fs::create_dir_all).transpose()?;
             match fs::rename(path, &place) {
-                Err(error) if matches!(error.kind(), ErrorKind::CrossesDevices | ErrorKind::PermissionDenied) => {
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::CrossesDevices | ErrorKind::PermissionDenied
+                    ) =>
+                {
                     path.parent().map(open_up).transpose()?;
                     copy_tree(path, &place).and_then(|()| remove_tree(path))
                 }
                 renamed => renamed,
             }
         };
-        moved().with_context(|| format!("cannot move {} away; look at it yourself", path.display()))?;
+        moved()
+            .with_context(|| format!("cannot move {} away; look at it yourself", path.display()))?;
         Ok(place)
     }
 }
@@ -73,7 +84,9 @@ fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
         kind if kind.is_file() => fs::copy(from, to).map(drop),
         kind if kind.is_dir() => {
             open_up(from).and_then(|()| fs::create_dir(to))?;
-            fs::read_dir(from)?.try_for_each(|item| item.and_then(|item| copy_tree(&item.path(), &to.join(item.file_name()))))
+            fs::read_dir(from)?.try_for_each(|item| {
+                item.and_then(|item| copy_tree(&item.path(), &to.join(item.file_name())))
+            })
         }
         _ => Ok(()),
     }

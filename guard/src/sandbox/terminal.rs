@@ -9,7 +9,9 @@ use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
-use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetpgrp, tcgetwinsize, tcsetattr, tcsetwinsize};
+use rustix::termios::{
+    OptionalActions, Termios, tcgetattr, tcgetpgrp, tcgetwinsize, tcsetattr, tcsetwinsize,
+};
 use tokio::process::Command;
 
 pub(super) struct Terminal {
@@ -27,7 +29,10 @@ impl Terminal {
         if !io::stdout().is_terminal() || tcgetpgrp(io::stdin()) != Ok(rustix::process::getpgrp()) {
             return Ok(None);
         }
-        let (flags, outer_settings) = (OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC, tcgetattr(io::stdin())?);
+        let (flags, outer_settings) = (
+            OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC,
+            tcgetattr(io::stdin())?,
+        );
         let ours = File::from(openpt(flags)?);
         unlockpt(&ours)?;
         let theirs = ioctl_tiocgptpeer(&ours, flags)?;
@@ -69,7 +74,10 @@ impl Drop for Terminal {
 /// Until the last process that has the other end is gone.
 fn show(mut screen: File) -> io::Result<()> {
     let mut buffer = [0; 8192];
-    while let Some(bytes) = Some(screen.read(&mut buffer)?).filter(|count| *count > 0).and_then(|count| buffer.get(..count)) {
+    while let Some(bytes) = Some(screen.read(&mut buffer)?)
+        .filter(|count| *count > 0)
+        .and_then(|count| buffer.get(..count))
+    {
         io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())?;
     }
     Ok(())
@@ -80,7 +88,11 @@ fn pass_keys(mut keys: File, stopped: &io::PipeReader) -> io::Result<()> {
     loop {
         let mut sources = [PollFd::new(stopped, PollFlags::IN), PollFd::new(&stdin, PollFlags::IN)];
         retry_on_intr(|| poll(&mut sources, None))?;
-        let count = if sources[0].revents().is_empty() { rustix::io::read(&stdin, &mut buffer)? } else { 0 };
+        let count = if sources[0].revents().is_empty() {
+            rustix::io::read(&stdin, &mut buffer)?
+        } else {
+            0
+        };
         match buffer.get(..count) {
             Some([]) | None => return Ok(()),
             Some(bytes) => keys.write_all(bytes)?,

@@ -44,8 +44,10 @@ impl Proof {
     /// The error says what is wrong with it.
     pub fn open(text: &str) -> Result<Self, &'static str> {
         let malformed = "it is not a JWT with `typ`, `alg` and `jwk`, and the claims `jti`, `htm`, `htu` and `iat`";
-        let (signed, signature) = text.rsplit_once('.').filter(|_| text.len() <= MAX_BYTES).ok_or(malformed)?;
-        let (header, claims): (Header, Claims) = part_of(signed, 0).zip(part_of(signed, 1)).ok_or(malformed)?;
+        let (signed, signature) =
+            text.rsplit_once('.').filter(|_| text.len() <= MAX_BYTES).ok_or(malformed)?;
+        let (header, claims): (Header, Claims) =
+            part_of(signed, 0).zip(part_of(signed, 1)).ok_or(malformed)?;
         if header.typ != "dpop+jwt" || header.crit.is_some() || claims.jti.is_empty() {
             return Err("its `typ` must be dpop+jwt, with a `jti` and no `crit`");
         }
@@ -55,7 +57,8 @@ impl Proof {
             .ok_or("its `alg` must be EdDSA, Ed25519, ES256, ES384, PS256 or RS256")?;
         let (key, thumbprint) = public_key(&header.jwk).ok_or("its `jwk` is not a public key")?;
         let is_signed = key.family() == algorithm.family()
-            && jsonwebtoken::crypto::verify(signature, signed.as_bytes(), &key, algorithm).unwrap_or(false);
+            && jsonwebtoken::crypto::verify(signature, signed.as_bytes(), &key, algorithm)
+                .unwrap_or(false);
         if is_signed { Ok(Self { thumbprint, claims }) } else { Err("its `jwk` did not sign it") }
     }
 
@@ -68,12 +71,18 @@ impl Proof {
             Some(url)
         };
         let given = plain(&self.claims.htu);
-        if self.claims.htm != method || given.is_none() || !urls.iter().any(|url| plain(url) == given) {
+        if self.claims.htm != method
+            || given.is_none()
+            || !urls.iter().any(|url| plain(url) == given)
+        {
             let url = urls.first().map_or("", String::as_str);
             return Err(format!("its `htm` and `htu` must be {method} and {url}"));
         }
         if (self.claims.iat - now.timestamp() as f64).abs() > LEEWAY.as_seconds_f64() {
-            return Err("its `iat` is over a minute from the service's time; check this machine's clock".to_owned());
+            return Err(
+                "its `iat` is over a minute from the service's time; check this machine's clock"
+                    .to_owned(),
+            );
         }
         Ok(())
     }
@@ -93,17 +102,22 @@ impl Proof {
 /// From a public JWK, or a thumbprint.
 pub fn thumbprint_of(holder_key: &Json) -> Option<String> {
     match holder_key {
-        Json::String(text) => (BASE64_URL_SAFE_NO_PAD.decode(text).ok()?.len() == 32).then(|| text.clone()),
+        Json::String(text) => {
+            (BASE64_URL_SAFE_NO_PAD.decode(text).ok()?.len() == 32).then(|| text.clone())
+        }
         jwk => public_key(jwk).map(|(_, thumbprint)| thumbprint),
     }
 }
 
 fn public_key(jwk: &Json) -> Option<(DecodingKey, String)> {
     // Only the members that make the key, so that no unknown `alg` or `use` gets in the way.
-    let members = ["kty", "crv", "x", "y", "n", "e"].into_iter().filter_map(|name| Some((name, jwk.get(name)?.clone())));
+    let members = ["kty", "crv", "x", "y", "n", "e"]
+        .into_iter()
+        .filter_map(|name| Some((name, jwk.get(name)?.clone())));
     let plain: Jwk = serde_json::from_str(&Json::object(members).to_string()).ok()?;
     let key = DecodingKey::from_jwk(&plain).ok()?;
-    let is_whole = key.family() != AlgorithmFamily::Ed || key.try_get_as_bytes().is_ok_and(|bytes| bytes.len() == 32);
+    let is_whole = key.family() != AlgorithmFamily::Ed
+        || key.try_get_as_bytes().is_ok_and(|bytes| bytes.len() == 32);
     let is_public = jwk.get("d").is_none() && key.family() != AlgorithmFamily::Hmac;
     Some((key, plain.thumbprint(ThumbprintHash::SHA256).ok()?)).filter(|_| is_whole && is_public)
 }

@@ -93,13 +93,15 @@ fn is_same_passport(stored: &store::passports::Stored, id: Uuid, history: &Histo
     else {
         return stored.standing == Standing::Erased && history.is_erased(id);
     };
-    let (row, PastPassport { index, human, parent, agent, scope, expires_at, max_depth, holder_key }) =
-        (&stored.passport, past);
+    let (
+        row,
+        PastPassport { index, human, parent, agent, scope, expires_at, max_depth, holder_key },
+    ) = (&stored.passport, past);
     let has_ended = history.has_fallen(id) || history.is_erased(id);
     (&stored.index, &row.human, &row.parent, &row.agent, &row.expires_at, &row.max_depth)
         == (index, human, parent, agent, expires_at, max_depth)
         && row.holder_key == *holder_key
-&& is_same_scope(Some(&row.scope), scope.clone().map(Some))
+        && is_same_scope(Some(&row.scope), scope.clone().map(Some))
         && (stored.revoked_at.is_some(), stored.standing == Standing::Revoked)
             == (has_ended, history.revoked.contains(&id))
 }

@@ -2,7 +2,9 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use procura_api::{AuthorizeRequest, Decision, OpenApproval, RedeemRequest};
-use procura_engine::state::{Check, Command, Decided, Enforce, IdempotencyKey, Intent, Reply, Unmatched};
+use procura_engine::state::{
+    Check, Command, Decided, Enforce, IdempotencyKey, Intent, Reply, Unmatched,
+};
 use procura_engine::{Reason, ReasonCode, Request, Role};
 
 use super::binding::require_unbound;

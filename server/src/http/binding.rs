@@ -32,12 +32,17 @@ impl UsedProofs {
         // In a task of its own, since it writes for others too, and this caller may hang up.
         tokio::spawn(async move {
             let _turn = self.turn.lock().await;
-            let batch = std::mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
-            if !batch.is_empty() && let Err(error) = write(&store, batch, now).await {
+            let batch =
+                std::mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
+            if !batch.is_empty()
+                && let Err(error) = write(&store, batch, now).await
+            {
                 tracing::error!("proofs could not be stored: {error:#}");
             }
         });
-        is_first.await.map_err(|_| ApiError::unavailable("the proof could not be stored, so nothing was done; try again"))
+        is_first.await.map_err(|_| {
+            ApiError::unavailable("the proof could not be stored, so nothing was done; try again")
+        })
     }
 }
 
@@ -61,22 +66,34 @@ impl App {
         if headers.next().is_some() {
             return Err(self.bad_proof("there are two; send one"));
         }
-        let proof = Proof::open(text.to_str().unwrap_or_default()).map_err(|cause| self.bad_proof(cause))?;
+        let proof = Proof::open(text.to_str().unwrap_or_default())
+            .map_err(|cause| self.bad_proof(cause))?;
         // Never the `Host` header, which whoever replays a proof can choose.
-        let bases = [&self.public_url, &self.own_url, &self.own_url.replace("127.0.0.1", "localhost")];
+        let bases =
+            [&self.public_url, &self.own_url, &self.own_url.replace("127.0.0.1", "localhost")];
         let urls = bases.map(|base| format!("{base}{}", request.uri.path()));
-        proof.require_for(request.method.as_str(), &urls, self.clock.now()).map_err(|cause| self.bad_proof(&cause))?;
+        proof
+            .require_for(request.method.as_str(), &urls, self.clock.now())
+            .map_err(|cause| self.bad_proof(&cause))?;
         Ok(Some(proof))
     }
 
     /// Passes a passport that is not bound. `may_omit_token` is for OAuth's routes, whose proofs have no `ath`.
-    pub(super) async fn require_holder(&self, chain: &Chain, token: &str, request: &Parts, may_omit_token: bool) -> ApiResult<()> {
+    pub(super) async fn require_holder(
+        &self,
+        chain: &Chain,
+        token: &str,
+        request: &Parts,
+        may_omit_token: bool,
+    ) -> ApiResult<()> {
         let Some(key) = &chain.holder().holder_key else { return Ok(()) };
         let proof = self.proof_in(request)?.ok_or_else(|| {
             self.bad_proof("this passport is bound to a key, and the request has no `DPoP` header; set PROCURA_HOLDER_KEY_FILE")
         })?;
         if proof.thumbprint != *key {
-            return Err(self.bad_proof("it was made with another key than the passport is bound to"));
+            return Err(
+                self.bad_proof("it was made with another key than the passport is bound to")
+            );
         }
         if !proof.names(token).unwrap_or(may_omit_token) {
             return Err(self.bad_proof("its `ath` must be the hash of the passport"));
@@ -85,7 +102,12 @@ impl App {
     }
 
     pub(super) async fn spend_proof(&self, proof: &Proof) -> ApiResult<()> {
-        match self.used_proofs.clone().spend(self.store.clone(), proof.digest(), self.clock.now()).await? {
+        match self
+            .used_proofs
+            .clone()
+            .spend(self.store.clone(), proof.digest(), self.clock.now())
+            .await?
+        {
             true => Ok(()),
             false => Err(self.bad_proof("it has been used; make a new one for each request")),
         }
@@ -93,7 +115,11 @@ impl App {
 
     pub(super) fn bad_proof(&self, cause: &str) -> ApiError {
         self.metrics.authentication_failures.inc();
-        ApiError::new(StatusCode::UNAUTHORIZED, INVALID_PROOF, format!("the proof of the holder's key is refused: {cause}"))
+        ApiError::new(
+            StatusCode::UNAUTHORIZED,
+            INVALID_PROOF,
+            format!("the proof of the holder's key is refused: {cause}"),
+        )
     }
 }
 

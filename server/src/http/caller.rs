@@ -32,7 +32,8 @@ impl FromRequestParts<Arc<App>> for Caller {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> ApiResult<Self> {
-        let found = authorization(parts).filter(|(scheme, _)| is_named(scheme, &["bearer", "dpop"]));
+        let found =
+            authorization(parts).filter(|(scheme, _)| is_named(scheme, &["bearer", "dpop"]));
         let Some((scheme, credential)) = found else {
             return Err(app.unauthenticated(
                 "send one header `Authorization: Bearer` with an API key or a passport",
@@ -49,7 +50,9 @@ impl FromRequestParts<Arc<App>> for Caller {
                 app.require_holder(chain, credential, parts, false).await?;
             }
             _ if is_named(scheme, &["dpop"]) => {
-                return Err(app.unauthenticated("this credential is bound to no key; send it as `Bearer`"));
+                return Err(
+                    app.unauthenticated("this credential is bound to no key; send it as `Bearer`")
+                );
             }
             _ => {}
         }
@@ -163,7 +166,10 @@ impl App {
             && self.keys().verifier_of(credential).is_none()
             && provider.is_issuer_of(credential)
         {
-            return self.signed_in(provider.verify(credential, None).await).await.map(Caller::Member);
+            return self
+                .signed_in(provider.verify(credential, None).await)
+                .await
+                .map(Caller::Member);
         }
         self.genuine_passport(credential).await.map(Caller::Agent)
     }
@@ -174,8 +180,11 @@ impl App {
             Rejection::Refused(_) => self.unauthenticated(&rejection.to_string()),
             Rejection::Unreachable => ApiError::unavailable(&rejection.to_string()),
         })?;
-        let known = principals::find(&mut self.store.read().await?, By::KeyHash(&sign_in.identity)).await?;
-        if let Some(principal) = known.filter(|one| one.disabled || sign_in.roles_after(&one.roles) == one.roles) {
+        let known =
+            principals::find(&mut self.store.read().await?, By::KeyHash(&sign_in.identity)).await?;
+        if let Some(principal) =
+            known.filter(|one| one.disabled || sign_in.roles_after(&one.roles) == one.roles)
+        {
             return principal.try_into();
         }
         match self.record(Command::SignIn(sign_in)).await?.reply {

@@ -88,12 +88,14 @@ impl IntoResponse for ApiError {
         let mut response =
             (status, [(header::CONTENT_TYPE, PROBLEM_JSON)], Json(&self.0)).into_response();
         let is_about_proof = self.0.code == super::binding::INVALID_PROOF;
-// For the console, which shows it as a page.
+        // For the console, which shows it as a page.
         response.extensions_mut().insert(self.0);
         self.1.map(|cause| response.extensions_mut().insert(cause));
         let advice = match status {
-            _ if is_about_proof => Some((header::WWW_AUTHENTICATE, r#"DPoP error="invalid_dpop_proof""#)),
-StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
+            _ if is_about_proof => {
+                Some((header::WWW_AUTHENTICATE, r#"DPoP error="invalid_dpop_proof""#))
+            }
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
                 Some((header::RETRY_AFTER, "1"))
             }

@@ -52,7 +52,9 @@ pub(super) async fn explain(db: &mut Connection, item: RecordedEntry) -> Result<
         let is_outcome = explanation.item.entry.kind == Kind::Outcome.as_str();
         explanation.links = links(
             db,
-            human, act.passport, if is_outcome { act.index } else { explanation.item.entry.index },
+            human,
+            act.passport,
+            if is_outcome { act.index } else { explanation.item.entry.index },
         )
         .await?;
     }

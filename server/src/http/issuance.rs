@@ -6,9 +6,11 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use procura_api::{IssuedPassport, NewPassport, Warning};
 use procura_engine::advice::{Effort, Finding, lint};
-use procura_engine::state::{Above, Command, Issuance, Keyed, Need, Refusal, Reply};
 use procura_engine::oap::Import;
-use procura_engine::{Chain, DEFAULT_TTL_SECONDS, Request, Role, Scope, Terms, Widening, digest, find_widenings, json};
+use procura_engine::state::{Above, Command, Issuance, Keyed, Need, Refusal, Reply};
+use procura_engine::{
+    Chain, DEFAULT_TTL_SECONDS, Request, Role, Scope, Terms, Widening, digest, find_widenings, json,
+};
 use uuid::Uuid;
 
 use super::caller::{Caller, unknown_principal};
@@ -47,15 +49,21 @@ pub(super) async fn issue_passport(
             preset.scope(&workspace).map_err(ApiError::invalid)?
         }
         (None, None, None, Some(document)) => imported(&app, document, &mut ttl_seconds)?,
-        _ => return Err(ApiError::invalid("give one of `scope`, `preset` with `workspace`, and `oap`")),
+        _ => {
+            return Err(ApiError::invalid(
+                "give one of `scope`, `preset` with `workspace`, and `oap`",
+            ));
+        }
     };
-    let mut terms = Terms::new(agent, purpose, Scope::parse(source)?, ttl_seconds, asked.max_depth)?;
+    let mut terms =
+        Terms::new(agent, purpose, Scope::parse(source)?, ttl_seconds, asked.max_depth)?;
     let thumbprint = |key| {
         thumbprint_of(key).ok_or_else(|| {
             ApiError::invalid("`holder_key` must be a public JWK (Ed25519, P-256, P-384 or RSA) or its SHA-256 thumbprint")
         })
     };
-    (terms.holder_key, terms.oap) = (asked.holder_key.as_ref().map(thumbprint).transpose()?, asked.oap);
+    (terms.holder_key, terms.oap) =
+        (asked.holder_key.as_ref().map(thumbprint).transpose()?, asked.oap);
 
     let parent = if let Caller::Agent(parent) = &caller { Some(parent.clone()) } else { None };
     let is_preset = asked.preset.is_some();
@@ -109,16 +117,24 @@ pub(super) async fn issue_passport(
 }
 
 /// The scope of an Open Agent Passport. The lifetime is cut to what the document has left.
-fn imported(app: &App, document: &json::Json, ttl_seconds: &mut Option<u64>) -> ApiResult<json::Json> {
+fn imported(
+    app: &App,
+    document: &json::Json,
+    ttl_seconds: &mut Option<u64>,
+) -> ApiResult<json::Json> {
     let Import { scope, expires_at } = Import::of(document).map_err(|fault| {
-        let mut error = ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid_oap", fault.to_string());
+        let mut error =
+            ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid_oap", fault.to_string());
         error.0.place = Some(fault.place);
         error
     })?;
     if let Some(end) = expires_at {
         // A second short, for the time until it is issued.
-        let left = u64::try_from((end - app.clock.now()).num_seconds() - 1).ok().filter(|left| *left > 0);
-        let left = left.ok_or_else(|| ApiError::invalid("the document's `expires_at` has passed; get a new one"))?;
+        let left =
+            u64::try_from((end - app.clock.now()).num_seconds() - 1).ok().filter(|left| *left > 0);
+        let left = left.ok_or_else(|| {
+            ApiError::invalid("the document's `expires_at` has passed; get a new one")
+        })?;
         *ttl_seconds = Some(left.min(ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS.into())));
     }
     Ok(scope)

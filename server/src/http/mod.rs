@@ -128,7 +128,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .routes(routes!(authorize::authorize))
         .routes(routes!(authorize::redeem))
         .routes(routes!(prospects::find_prospects))
-.routes(routes!(prospects::get_file_rules))
+        .routes(routes!(prospects::get_file_rules))
         .routes(routes!(approvals::list_approvals))
         .routes(routes!(approvals::get_approval))
         .routes(routes!(approvals::approve))
@@ -140,7 +140,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .routes(routes!(principals::create_principal, principals::list_principals))
         .routes(routes!(principals::get_principal, principals::update_principal))
         .routes(routes!(principals::replace_key))
-.routes(routes!(principals::get_provider))
+        .routes(routes!(principals::get_provider))
         .routes(routes!(policy::get_policy, policy::set_policy))
         .routes(routes!(entries::list_entries))
         .routes(routes!(entries::get_entry))
@@ -160,7 +160,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .routes(routes!(status::readiness))
         .routes(routes!(status::metrics))
         .routes(routes!(status::jwks))
-.merge(standards::routes())
+        .merge(standards::routes())
         .split_for_parts();
     router
         .merge(openapi::routes(document))

@@ -27,7 +27,11 @@ pub(super) async fn observe(State(app): Shared, request: Request, next: Next) ->
     let request_id = given.map_or_else(|| format!("{:016x}", rand::random::<u64>()), str::to_owned);
 
     // AuthZEN wants its id back as it came.
-    let echo = request.headers().get(REQUEST_ID).filter(|_| request.uri().path().starts_with("/access/")).cloned();
+    let echo = request
+        .headers()
+        .get(REQUEST_ID)
+        .filter(|_| request.uri().path().starts_with("/access/"))
+        .cloned();
 
     let mut response = overload::admit(&app, request, next).await.into_response();
     let (route, status) =

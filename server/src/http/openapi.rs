@@ -56,7 +56,8 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>(
                 ("503", "Try again after `Retry-After`"),
             ] {
                 let content = Content::new(Some(Ref::from_schema_name("Problem")));
-                let mut response = ResponseBuilder::new().description(description).content(PROBLEM_JSON, content);
+                let mut response =
+                    ResponseBuilder::new().description(description).content(PROBLEM_JSON, content);
                 for (_, kind) in OWN_ERRORS.iter().filter(|(start, _)| path.starts_with(start)) {
                     response = response.content(*kind, Content::default());
                 }

@@ -63,7 +63,8 @@ fn is_urgent(request: &Request) -> bool {
         Method::POST => matches!(
             route,
             "/passports/{id}/revoke"
-                | "/v1/passports/{id}/revoke" | "/oauth/revoke"
+                | "/v1/passports/{id}/revoke"
+                | "/oauth/revoke"
                 | "/v1/principals/{id}/key"
                 | "/v1/approvals/{id}/reject"
         ),

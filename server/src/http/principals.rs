@@ -131,7 +131,13 @@ pub(super) async fn replace_key(
 #[utoipa::path(get, path = "/v1/identity-provider", tag = "Principals", security(()),
     responses((status = 200, description = "The provider", body = IdentityProvider)))]
 pub(super) async fn get_provider(State(app): Shared) -> ApiResult<Json<IdentityProvider>> {
-    let none = || ApiError::new(StatusCode::NOT_FOUND, "not_found", "this service has no identity provider; use an API key");
+    let none = || {
+        ApiError::new(
+            StatusCode::NOT_FOUND,
+            "not_found",
+            "this service has no identity provider; use an API key",
+        )
+    };
     app.provider.as_ref().map(|provider| Json(provider.for_devices())).ok_or_else(none)
 }
 
@@ -161,7 +167,9 @@ fn unambiguous(name: String) -> ApiResult<Name> {
 }
 
 fn view(principal: procura_engine::Principal) -> Principal {
-    Principal { federated: principal.is_federated(), id: principal.id,
+    Principal {
+        federated: principal.is_federated(),
+        id: principal.id,
         name: principal.name.to_string(),
         roles: principal.roles.into_iter().collect(),
         disabled: principal.disabled,

@@ -4,8 +4,8 @@ use axum::Json;
 use axum::extract::State;
 use procura_api::{FileRules, MAX_PAGE, Prospect, ProspectQuery, Prospects};
 use procura_engine::confinement::file_rules;
-use procura_engine::{Chain, could_pass};
 use procura_engine::state::{Above, Need};
+use procura_engine::{Chain, could_pass};
 
 use super::caller::Caller;
 use super::input::Body;
@@ -24,12 +24,12 @@ pub(super) async fn find_prospects(
     body: Body,
 ) -> ApiResult<Json<Prospects>> {
     let chain = passport_of(caller)?;
-let ProspectQuery { items } = body.parse(&app)?;
+    let ProspectQuery { items } = body.parse(&app)?;
     if items.len() > MAX_PAGE as usize {
         return Err(ApiError::invalid("there are over 1,000 `items`; ask about them in parts"));
     }
     let above = links_above(&app, &chain).await?;
-let judge_all = move || {
+    let judge_all = move || {
         let links = [above.links(), chain.links()].concat();
         let is_possible = |Prospect { action, state }| {
             action.try_into().is_ok_and(|action| could_pass(&action, &state, &links))
@@ -44,7 +44,10 @@ let judge_all = move || {
 /// For a passport whose command is to run in a sandbox. Nothing is recorded, and nothing is allowed.
 #[utoipa::path(get, path = "/v1/file-rules", tag = "Checks",
     responses((status = 200, description = "Each link's rules", body = FileRules)))]
-pub(super) async fn get_file_rules(State(app): Shared, caller: Caller) -> ApiResult<Json<FileRules>> {
+pub(super) async fn get_file_rules(
+    State(app): Shared,
+    caller: Caller,
+) -> ApiResult<Json<FileRules>> {
     let chain = passport_of(caller)?;
     let above = links_above(&app, &chain).await?;
     let pick = move || above.links_with(&chain).iter().map(|link| file_rules(link.scope)).collect();
@@ -54,7 +57,9 @@ pub(super) async fn get_file_rules(State(app): Shared, caller: Caller) -> ApiRes
 fn passport_of(caller: Caller) -> ApiResult<Arc<Chain>> {
     match caller {
         Caller::Agent(chain) => Ok(chain),
-        Caller::Member(_) => Err(ApiError::forbidden("an API key carries no scope; call with a passport")),
+        Caller::Member(_) => {
+            Err(ApiError::forbidden("an API key carries no scope; call with a passport"))
+        }
     }
 }
 

@@ -47,7 +47,7 @@ impl RateLimit {
             self.checks.iter().chain(&self.delegations).for_each(RateLimiter::retain_recent);
         }
         let root = if chain.is_bare() { chain.holder().human } else { chain.root().id };
-limiter.check_key(&(root, self.ended.contains_key(&chain.holder().id))).is_ok()
+        limiter.check_key(&(root, self.ended.contains_key(&chain.holder().id))).is_ok()
     }
 }
 

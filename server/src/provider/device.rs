@@ -34,35 +34,56 @@ impl DeviceLogin {
         let line = Line::to(&issuer)?;
         let metadata = line.discover().await?;
         let endpoint = metadata.additional_metadata().device_authorization_endpoint.clone();
-        let endpoint = endpoint.context("the identity provider has no device flow; have it turned on, or give --api-key")?;
-        let can_renew = metadata.scopes_supported().is_some_and(|all| all.iter().any(|scope| **scope == OFFLINE));
+        let endpoint = endpoint.context(
+            "the identity provider has no device flow; have it turned on, or give --api-key",
+        )?;
+        let can_renew = metadata
+            .scopes_supported()
+            .is_some_and(|all| all.iter().any(|scope| **scope == OFFLINE));
         wanted.extend(can_renew.then(|| OFFLINE.to_owned()));
-        let client = CoreClient::from_provider_metadata(metadata, ClientId::new(client_id.clone()), None).set_device_authorization_url(endpoint);
+        let client =
+            CoreClient::from_provider_metadata(metadata, ClientId::new(client_id.clone()), None)
+                .set_device_authorization_url(endpoint);
         let opened: CoreDeviceAuthorizationResponse = client
             .exchange_device_code()
             .add_scopes(scopes(&wanted))
             .request_async(&line)
             .await
             .with_context(|| format!("the provider began no sign-in; is `{client_id}` a public client that may use the device flow?"))?;
-        let address = opened.verification_uri_complete().map_or(opened.verification_uri().as_str(), |whole| whole.secret());
+        let address = opened
+            .verification_uri_complete()
+            .map_or(opened.verification_uri().as_str(), |whole| whole.secret());
         show(address, opened.user_code().secret());
-        let answer = client.exchange_device_access_token(&opened)?.request_async(&line, tokio::time::sleep, None).await;
+        let answer = client
+            .exchange_device_access_token(&opened)?
+            .request_async(&line, tokio::time::sleep, None)
+            .await;
         Tokens::of(&answer.context("the sign-in was not completed")?, issuer, client_id, None)
     }
 }
 
 impl Tokens {
     pub fn is_running_out(id_token: &str) -> bool {
-        let end = part_of::<serde_json::Value>(id_token, 1).and_then(|claims| claims.get("exp")?.as_i64());
+        let end = part_of::<serde_json::Value>(id_token, 1)
+            .and_then(|claims| claims.get("exp")?.as_i64());
         end.is_some_and(|end| end < chrono::Utc::now().timestamp() + RENEWED_SECONDS_EARLY)
     }
 
     /// The token is not verified here, as it is only ever shown to the service.
-    fn of(answer: &CoreTokenResponse, issuer: String, client_id: String, earlier: Option<String>) -> Result<Self> {
+    fn of(
+        answer: &CoreTokenResponse,
+        issuer: String,
+        client_id: String,
+        earlier: Option<String>,
+    ) -> Result<Self> {
         let refresh_token = answer.refresh_token().map(|token| token.secret().clone()).or(earlier);
         Ok(Self {
             id_token: answer.id_token().context("the provider gave no ID token")?.to_string(),
-            renewal: refresh_token.map(|refresh_token| Renewal { issuer, client_id, refresh_token }),
+            renewal: refresh_token.map(|refresh_token| Renewal {
+                issuer,
+                client_id,
+                refresh_token,
+            }),
         })
     }
 }
@@ -71,8 +92,15 @@ impl Renewal {
     pub async fn renew(self) -> Result<Tokens> {
         let Self { issuer, client_id, refresh_token } = self;
         let line = Line::to(&issuer)?;
-        let client = CoreClient::from_provider_metadata(line.discover().await?, ClientId::new(client_id.clone()), None);
-        let answer = client.exchange_refresh_token(&RefreshToken::new(refresh_token.clone()))?.request_async(&line).await?;
+        let client = CoreClient::from_provider_metadata(
+            line.discover().await?,
+            ClientId::new(client_id.clone()),
+            None,
+        );
+        let answer = client
+            .exchange_refresh_token(&RefreshToken::new(refresh_token.clone()))?
+            .request_async(&line)
+            .await?;
         Tokens::of(&answer, issuer, client_id, Some(refresh_token))
     }
 }

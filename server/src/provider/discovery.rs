@@ -43,7 +43,10 @@ impl Discovery {
             let start = Instant::now();
             *last_try = Some([start, start]);
             match self.line.discover().await {
-                Ok(metadata) => *self.known.lock().unwrap_or_else(PoisonError::into_inner) = Some((Arc::new(metadata), start)),
+                Ok(metadata) => {
+                    *self.known.lock().unwrap_or_else(PoisonError::into_inner) =
+                        Some((Arc::new(metadata), start))
+                }
                 Err(error) => tracing::warn!("{error:#}"),
             }
             *last_try = Some([start, Instant::now()]);
@@ -53,6 +56,9 @@ impl Discovery {
 
     fn younger_than(&self, age: Duration) -> Option<Arc<Metadata>> {
         let known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        known.as_ref().filter(|(_, read_at)| read_at.elapsed() < age).map(|(metadata, _)| metadata.clone())
+        known
+            .as_ref()
+            .filter(|(_, read_at)| read_at.elapsed() < age)
+            .map(|(metadata, _)| metadata.clone())
     }
 }

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use openidconnect::core::{
-    CoreAuthDisplay, CoreClaimName, CoreClaimType, CoreClientAuthMethod, CoreGrantType, CoreJsonWebKey,
-    CoreJweContentEncryptionAlgorithm, CoreJweKeyManagementAlgorithm, CoreResponseMode, CoreResponseType,
-    CoreSubjectIdentifierType,
+    CoreAuthDisplay, CoreClaimName, CoreClaimType, CoreClientAuthMethod, CoreGrantType,
+    CoreJsonWebKey, CoreJweContentEncryptionAlgorithm, CoreJweKeyManagementAlgorithm,
+    CoreResponseMode, CoreResponseType, CoreSubjectIdentifierType,
 };
 use openidconnect::{
-    AdditionalProviderMetadata, AsyncHttpClient, DeviceAuthorizationUrl, HttpRequest, HttpResponse, IssuerUrl,
-    ProviderMetadata,
+    AdditionalProviderMetadata, AsyncHttpClient, DeviceAuthorizationUrl, HttpRequest, HttpResponse,
+    IssuerUrl, ProviderMetadata,
 };
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -74,7 +74,8 @@ impl Line {
             ensure!(body.len() <= MAX_BYTES, "the answer is over 1 MiB");
         }
         let mut answer = HttpResponse::new(body);
-        (*answer.status_mut(), *answer.headers_mut()) = (response.status(), response.headers().clone());
+        (*answer.status_mut(), *answer.headers_mut()) =
+            (response.status(), response.headers().clone());
         Ok(answer)
     }
 }

@@ -9,7 +9,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use openidconnect::core::{CoreIdToken, CoreIdTokenVerifier, CoreJwsSigningAlgorithm as Algorithm};
-use openidconnect::{ClaimsVerificationError, ClientId, JsonWebTokenType, Nonce, SignatureVerificationError};
+use openidconnect::{
+    ClaimsVerificationError, ClientId, JsonWebTokenType, Nonce, SignatureVerificationError,
+};
 use procura_api::IdentityProvider;
 use procura_engine::state::SignIn;
 use procura_engine::text::excerpt;
@@ -61,7 +63,9 @@ pub(crate) struct Provider {
 pub(crate) enum Rejection {
     #[error("the provider's token is refused: {0}. Sign in again")]
     Refused(String),
-    #[error("the identity provider cannot be reached; try again, and see the service's log if this goes on")]
+    #[error(
+        "the identity provider cannot be reached; try again, and see the service's log if this goes on"
+    )]
     Unreachable,
 }
 
@@ -72,46 +76,63 @@ impl Provider {
     }
 
     pub fn for_devices(&self) -> IdentityProvider {
-        let ProviderConfig { issuer, client_id, device_client_id, scopes, .. } = self.config.clone();
+        let ProviderConfig { issuer, client_id, device_client_id, scopes, .. } =
+            self.config.clone();
         IdentityProvider { issuer, client_id: device_client_id.unwrap_or(client_id), scopes }
     }
 
     /// By what the token claims.
     pub fn is_issuer_of(&self, token: &str) -> bool {
-        part_of::<Value>(token, 1).is_some_and(|claims| claims.get("iss").is_some_and(|iss| *iss == *self.config.issuer))
+        part_of::<Value>(token, 1)
+            .is_some_and(|claims| claims.get("iss").is_some_and(|iss| *iss == *self.config.issuer))
     }
 
     /// An ID token, or an access token that is a JWT. With a `nonce`, it is one of the code flow.
     pub async fn verify(&self, token: &str, nonce: Option<&Nonce>) -> Result<SignIn, Rejection> {
         let refused = |cause: &str| Rejection::Refused(cause.to_owned());
         let (parsed, claims): (CoreIdToken, Value) =
-            token.parse().ok().zip(part_of(token, 1)).ok_or_else(|| refused("it is not a JWT with `iss`, `sub`, `aud`, `iat` and `exp`"))?;
+            token.parse().ok().zip(part_of(token, 1)).ok_or_else(|| {
+                refused("it is not a JWT with `iss`, `sub`, `aud`, `iat` and `exp`")
+            })?;
         let config = &self.config;
-        let others = config.device_client_id.iter().chain(&config.audiences).filter(|_| nonce.is_none());
+        let others =
+            config.device_client_id.iter().chain(&config.audiences).filter(|_| nonce.is_none());
         let named = texts(claims.get("aud"));
-        let audience = [&config.client_id].into_iter().chain(others).find(|ours| named.contains(&ours.as_str()));
+        let audience = [&config.client_id]
+            .into_iter()
+            .chain(others)
+            .find(|ours| named.contains(&ours.as_str()));
         let audience = audience.ok_or_else(|| refused("it is for another audience"))?;
 
         let mut checked = check(&parsed, &*self.discovery.current().await?, audience, nonce);
         if matches!(
             checked,
             Err(ClaimsVerificationError::SignatureVerification(
-                SignatureVerificationError::NoMatchingKey | SignatureVerificationError::CryptoError(_)
+                SignatureVerificationError::NoMatchingKey
+                    | SignatureVerificationError::CryptoError(_)
             ))
         ) {
             checked = check(&parsed, &*self.discovery.fresh().await?, audience, nonce);
         }
         checked.map_err(|error| match error {
             ClaimsVerificationError::Expired(_) => refused("it has expired"),
-            ClaimsVerificationError::SignatureVerification(_) => refused("the provider did not sign it"),
+            ClaimsVerificationError::SignatureVerification(_) => {
+                refused("the provider did not sign it")
+            }
             other => refused(&excerpt(&other.to_string())),
         })?;
         let now = chrono::Utc::now().timestamp() as f64;
-        if claims.get("nbf").and_then(Value::as_f64).is_some_and(|start| start > now + CLOCK_LEEWAY_SECONDS) {
+        if claims
+            .get("nbf")
+            .and_then(Value::as_f64)
+            .is_some_and(|start| start > now + CLOCK_LEEWAY_SECONDS)
+        {
             return Err(refused("it is not valid yet"));
         }
         if claims.get("cnf").is_some() {
-            return Err(refused("it is bound to a key, and only a passport's binding can be checked"));
+            return Err(refused(
+                "it is bound to a key, and only a passport's binding can be checked",
+            ));
         }
         Ok(self.sign_in(&claims))
     }
@@ -126,25 +147,46 @@ impl Provider {
         }
         let id = Uuid::now_v7();
         // Others know a person by their name, so an address that the provider doubts is passed over.
-        let email = text("email").filter(|_| claims.get("email_verified").is_none_or(|is_verified| *is_verified == true || *is_verified == "true"));
-        let wanted: Vec<&str> = [text("preferred_username"), email, text("sub")].into_iter().flatten().collect();
-        let marked = wanted.iter().chain([&"user"]).map(|name| format!("{name} ({})", id.as_fields().3.map(|byte| format!("{byte:02x}")).concat()));
+        let email = text("email").filter(|_| {
+            claims
+                .get("email_verified")
+                .is_none_or(|is_verified| *is_verified == true || *is_verified == "true")
+        });
+        let wanted: Vec<&str> =
+            [text("preferred_username"), email, text("sub")].into_iter().flatten().collect();
+        let marked = wanted.iter().chain([&"user"]).map(|name| {
+            format!("{name} ({})", id.as_fields().3.map(|byte| format!("{byte:02x}")).concat())
+        });
         let names = wanted.iter().take(2).map(|name| (*name).to_owned()).chain(marked);
         SignIn {
             identity: Principal::identity(&self.config.issuer, text("sub").unwrap_or_default()),
             id,
-            names: names.filter(|name| !Name::is_reserved(name)).filter_map(|name| name.try_into().ok()).collect(),
+            names: names
+                .filter(|name| !Name::is_reserved(name))
+                .filter_map(|name| name.try_into().ok())
+                .collect(),
             roles,
         }
     }
 }
 
-fn check(token: &CoreIdToken, metadata: &Metadata, audience: &str, nonce: Option<&Nonce>) -> Result<(), ClaimsVerificationError> {
-    let kinds = ["JWT", "at+jwt"].into_iter().filter_map(|kind| JsonWebTokenType::new(kind.to_owned()).normalize().ok());
-    let verifier = CoreIdTokenVerifier::new_public_client(ClientId::new(audience.to_owned()), metadata.issuer().clone(), metadata.jwks().clone())
-        .set_allowed_algs(ALGORITHMS)
-        .set_allowed_jose_types(kinds)
-        .set_other_audience_verifier_fn(|_| true);
+fn check(
+    token: &CoreIdToken,
+    metadata: &Metadata,
+    audience: &str,
+    nonce: Option<&Nonce>,
+) -> Result<(), ClaimsVerificationError> {
+    let kinds = ["JWT", "at+jwt"]
+        .into_iter()
+        .filter_map(|kind| JsonWebTokenType::new(kind.to_owned()).normalize().ok());
+    let verifier = CoreIdTokenVerifier::new_public_client(
+        ClientId::new(audience.to_owned()),
+        metadata.issuer().clone(),
+        metadata.jwks().clone(),
+    )
+    .set_allowed_algs(ALGORITHMS)
+    .set_allowed_jose_types(kinds)
+    .set_other_audience_verifier_fn(|_| true);
     match nonce {
         Some(nonce) => token.claims(&verifier, nonce).map(drop),
         None => token.claims(&verifier, |_: Option<&Nonce>| Ok(())).map(drop),

@@ -96,7 +96,8 @@ const TABLES: &[Table] = &[
             ("revoked_at", Integer),
             ("revoked_with", Id),
             ("is_erased", Flag),
-            ("purpose", Bytes),("holder_key", Text),
+            ("purpose", Bytes),
+            ("holder_key", Text),
             ("scope", Bytes),
         ],
     },
@@ -164,7 +165,11 @@ const TABLES: &[Table] = &[
         ],
     },
     Table { name: "manifests", order: "idx", columns: &[("idx", Integer), ("manifest", Bytes)] },
-Table { name: "proofs", order: "digest", columns: &[("digest", Bytes), ("expires_at", Integer)] },
+    Table {
+        name: "proofs",
+        order: "digest",
+        columns: &[("digest", Bytes), ("expires_at", Integer)],
+    },
 ];
 
 /// Whether any table has a row that a new database lacks.

@@ -56,7 +56,8 @@ pub async fn by_id(db: &mut Connection, id: Uuid) -> Result<Option<Stored>> {
         scope: scope_of(&scope)?,
         issued_at: time_of(terms.issued_at)?,
         expires_at: time_of(terms.expires_at)?,
-        max_depth: terms.max_depth.try_into()?,holder_key: terms.holder_key,
+        max_depth: terms.max_depth.try_into()?,
+        holder_key: terms.holder_key,
     };
     Ok(Some(Stored {
         passport,
@@ -211,7 +212,8 @@ struct Terms {
     purpose: Option<Vec<u8>>,
     issued_at: i64,
     expires_at: i64,
-    max_depth: i64,holder_key: Option<String>,
+    max_depth: i64,
+    holder_key: Option<String>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -246,7 +248,8 @@ impl Listed for Row {
             issued_at: time_of(self.terms.issued_at)?,
             expires_at: time_of(self.terms.expires_at)?,
             revoked_at: self.revoked_at.map(time_of).transpose()?,
-            max_depth: self.terms.max_depth.try_into()?,holder_key: self.terms.holder_key,
+            max_depth: self.terms.max_depth.try_into()?,
+            holder_key: self.terms.holder_key,
             scope: None,
             chain: Vec::new(),
             budgets: None,

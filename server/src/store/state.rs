@@ -38,7 +38,9 @@ pub async fn load(
                 let is_taken = principals::find(db, By::Name(name.as_str())).await?.is_some();
                 Fact::NameTaken(name, is_taken)
             }
-            Need::Identity(identity) => Fact::Identity(identity, principals::find(db, By::KeyHash(&identity)).await?),
+            Need::Identity(identity) => {
+                Fact::Identity(identity, principals::find(db, By::KeyHash(&identity)).await?)
+            }
             Need::Revocation(id) => Fact::Standing(id, passports::standing(db, id).await?),
             Need::Spending(counter) => Fact::Spending(counter, budgets::load(db, counter).await?),
             Need::Ticket(id) => Fact::Ticket(id, tickets::by_id(db, id).await?),

@@ -63,7 +63,8 @@ pub async fn apply(
     }
     let client = client?;
     let scope = scope_of(&installed, connection)?;
-let key = installed.terms.holder_key.as_deref().map(files::read_or_make_holder_key).transpose()?;
+    let key =
+        installed.terms.holder_key.as_deref().map(files::read_or_make_holder_key).transpose()?;
     let shown = Configuration::of(&installed.workspace)?;
     if !old.is_empty() {
         show_changes(&shown, &installed.seen(), is_agreed)?;
@@ -82,7 +83,7 @@ let key = installed.terms.holder_key.as_deref().map(files::read_or_make_holder_k
             let mut terms = NewPassport::new(harness.name(), scope.clone());
             (terms.ttl_seconds, terms.intersect) = (Some(installed.terms.ttl_seconds), true);
             terms.holder_key = key.as_ref().map(|key| key.thumbprint().into());
-terms.purpose = Some(format!("hook in {}", installed.workspace.display()));
+            terms.purpose = Some(format!("hook in {}", installed.workspace.display()));
             issued.insert(*harness, client.issue_passport(&terms).await?);
         }
         installed.passports =

@@ -89,7 +89,9 @@ impl Doctor {
             (_, Ok(Some(token))) => findings.add(
                 "passport",
                 "broken",
-                passport(&service, &token, self.passport.holder_key()).await.map(|found| lifetime(&found)),
+                passport(&service, &token, self.passport.holder_key())
+                    .await
+                    .map(|found| lifetime(&found)),
             ),
             _ => findings.add(
                 "hook",
@@ -123,7 +125,10 @@ async fn examine(
     for harness in installed.passports.keys().copied() {
         findings.add(format!("{harness} settings"), "broken", settings(installed, harness));
         let Some(service) = service else { continue };
-        let found = async { passport(service, &installed.token(harness)?, super::holder_key(installed)).await }.await;
+        let found = async {
+            passport(service, &installed.token(harness)?, super::holder_key(installed)).await
+        }
+        .await;
         if let Ok(found) = &found {
             let is_ending = (found.expires_at - Utc::now()).num_seconds().unsigned_abs()
                 < installed.terms.ttl_seconds / 10;
@@ -193,9 +198,17 @@ fn settings(installed: &Installation, harness: Harness) -> Result<String> {
     Ok(format!("{file} has the hook"))
 }
 
-async fn passport(service: &Client, token: &str, key: Result<Option<HolderKey>>) -> Result<Passport> {
+async fn passport(
+    service: &Client,
+    token: &str,
+    key: Result<Option<HolderKey>>,
+) -> Result<Passport> {
     let id = crate::commands::passport::id_of(token.trim()).context("the passport is damaged")?;
-    Ok(key?.into_iter().fold(service.with_credential(token)?, Client::with_holder_key).passport(id).await?)
+    Ok(key?
+        .into_iter()
+        .fold(service.with_credential(token)?, Client::with_holder_key)
+        .passport(id)
+        .await?)
 }
 
 fn lifetime(passport: &Passport) -> String {

@@ -21,7 +21,8 @@ const DEFAULT_TERMS: Terms = Terms {
     ttl_seconds: 30 * 24 * 3600,
     wait_seconds: 20,
     observe: false,
-    replace_prompts: false,holder_key: None,
+    replace_prompts: false,
+    holder_key: None,
 };
 const LONGEST_WAIT: u64 = 3600;
 
@@ -200,7 +201,10 @@ impl Install {
         if let Some(path) = &self.bind {
             let path = std::path::absolute(path)?;
             ensure!(
-                !path.parent().and_then(|dir| fs::canonicalize(dir).ok()).is_some_and(|dir| dir.starts_with(&workspace)),
+                !path
+                    .parent()
+                    .and_then(|dir| fs::canonicalize(dir).ok())
+                    .is_some_and(|dir| dir.starts_with(&workspace)),
                 "the agents could read a key in the workspace; give --bind a file outside it"
             );
             terms.holder_key = Some(path);

@@ -92,15 +92,23 @@ impl Run {
 
     fn setup(self, harness: Harness, connection: &Connection) -> Result<Setup> {
         // A sandbox hides the installation, and may be given a passport in its place.
-        let is_hidden = |dir: &PathBuf| std::env::var_os("PROCURA_SANDBOX").is_some() && !dir.exists();
+        let is_hidden =
+            |dir: &PathBuf| std::env::var_os("PROCURA_SANDBOX").is_some() && !dir.exists();
         let Some(dir) = self.installation.filter(|dir| !is_hidden(dir)) else {
             let (url, token) = (connection.url()?, self.passport.required()?);
-            return Ok(Setup { url, token, holder_key: self.passport.holder_key()?, notes: hooks_dir().ok(), installation: None });
+            return Ok(Setup {
+                url,
+                token,
+                holder_key: self.passport.holder_key()?,
+                notes: hooks_dir().ok(),
+                installation: None,
+            });
         };
         let installed = Installation::load(&dir)?;
         Ok(Setup {
             url: installed.url.clone(),
-            token: installed.token(harness)?,holder_key: holder_key(&installed)?,
+            token: installed.token(harness)?,
+            holder_key: holder_key(&installed)?,
             notes: Some(dir),
             installation: Some(installed),
         })

@@ -85,7 +85,8 @@ impl Proxy {
             "the proxy reads its passport for each call; give a file"
         );
         let service = Client::anonymous(&connection.url()?)?.with_timeout(SERVICE_TIMEOUT);
-        let connect = move || self.passport.with_key(service.with_credential(&self.passport.required()?)?);
+        let connect =
+            move || self.passport.with_key(service.with_credential(&self.passport.required()?)?);
         connect()?;
         let manner = Manner { observe: self.observe, wait: Duration::from_secs(self.wait) };
         let (proxy, stop) =

@@ -75,7 +75,10 @@ impl Terms {
             (_, Some(path), _) => NewPassport::new(self.agent, read_scope(path)?),
             (_, _, Some(path)) => {
                 let document = files::read_text(path)?.parse::<Json>();
-                NewPassport::from_oap(self.agent, document.with_context(|| format!("{} is not JSON", path.display()))?)
+                NewPassport::from_oap(
+                    self.agent,
+                    document.with_context(|| format!("{} is not JSON", path.display()))?,
+                )
             }
             _ => {
                 let lists = [("allow", self.allow), ("ask", self.ask), ("deny", self.deny)];

@@ -168,7 +168,7 @@ fn show(output: Output, passport: &Passport) -> Result<()> {
     ];
     fields.extend(passport.revoked_at.map(|time| ("revoked", output::time(time))));
     fields.extend(passport.purpose.clone().map(|purpose| ("purpose", purpose)));
-fields.extend(passport.holder_key.clone().map(|key| ("bound to", key)));
+    fields.extend(passport.holder_key.clone().map(|key| ("bound to", key)));
     for link in &passport.chain {
         fields.extend([
             ("link", format!("{} ({})", link.agent, link.id)),

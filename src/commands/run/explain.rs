@@ -10,33 +10,58 @@ use serde_json::json;
 use crate::output::{self, Output};
 
 /// Only the variables' names are shown.
-pub fn show(layout: &Layout, env: &BTreeMap<String, String>, is_transaction: bool, search: Duration, output: Output) -> Result<()> {
+pub fn show(
+    layout: &Layout,
+    env: &BTreeMap<String, String>,
+    is_transaction: bool,
+    search: Duration,
+    output: Output,
+) -> Result<()> {
     let row = |Mount { path, access, is_directory }: &Mount| {
         let (word, more) = match access {
             How::Read => ("read", String::new()),
-            How::Write => ("write", if *is_directory || is_transaction { "" } else { "  (in place: it cannot be replaced)" }.to_owned()),
+            How::Write => (
+                "write",
+                if *is_directory || is_transaction {
+                    ""
+                } else {
+                    "  (in place: it cannot be replaced)"
+                }
+                .to_owned(),
+            ),
             How::Pinned => ("write", "  (it cannot be moved)".to_owned()),
             How::Masked => ("masked", String::new()),
             How::Private => ("private", "  (empty, and gone afterwards)".to_owned()),
             How::Link(target) => ("link", format!(" -> {}", target.display())),
         };
-        vec![word.to_owned(), format!("{}{}{more}", path.display(), if *is_directory { "/" } else { "" })]
+        vec![
+            word.to_owned(),
+            format!("{}{}{more}", path.display(), if *is_directory { "/" } else { "" }),
+        ]
     };
     let names: Vec<&str> = env.keys().map(String::as_str).collect();
     let rest = [
-        ["network", "Procura, and what net.fetch allows through its proxy"].map(str::to_owned).to_vec(),
+        ["network", "Procura, and what net.fetch allows through its proxy"]
+            .map(str::to_owned)
+            .to_vec(),
         vec!["variables".to_owned(), names.join(" ")],
     ];
     let new_names = match is_transaction {
         true => "Writes go to an overlay, and each changed file is checked before any is applied.",
-        false => "A new file whose name is denied can be made, and is moved away when the command ends.",
+        false => {
+            "A new file whose name is denied can be made, and is moved away when the command ends."
+        }
     };
     let mut notes: Vec<String> = layout.roundings().cloned().collect();
     notes.extend(layout.writable().next().map(|_| new_names.to_owned()));
     notes.push("Nothing else is there. A pattern that is not a whole directory grants only files that exist, and none is writable unless it is readable.".to_owned());
-    let lines = output::columns(layout.mounts.iter().map(row).chain(rest))?.into_iter().chain([String::new()]).chain(notes.clone());
+    let lines = output::columns(layout.mounts.iter().map(row).chain(rest))?
+        .into_iter()
+        .chain([String::new()])
+        .chain(notes.clone());
     let mounts = layout.mounts.iter().map(|mount| {
-        let access = if let How::Link(_) = mount.access { json!("link") } else { json!(mount.access) };
+        let access =
+            if let How::Link(_) = mount.access { json!("link") } else { json!(mount.access) };
         json!({"path": mount.path.to_string_lossy(), "access": access})
     });
     let bubblewrap = arguments(layout, None, &[]);

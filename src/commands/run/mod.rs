@@ -52,7 +52,13 @@ pub struct Run {
 
 #[cfg(not(target_os = "linux"))]
 impl Run {
-    pub async fn run(self, _: &crate::connect::Connection, _: crate::output::Output) -> anyhow::Result<crate::output::Exit> {
-        anyhow::bail!("the sandbox needs Linux and bubblewrap, so nothing was run; use a Linux machine or a virtual one")
+    pub async fn run(
+        self,
+        _: &crate::connect::Connection,
+        _: crate::output::Output,
+    ) -> anyhow::Result<crate::output::Exit> {
+        anyhow::bail!(
+            "the sandbox needs Linux and bubblewrap, so nothing was run; use a Linux machine or a virtual one"
+        )
     }
 }

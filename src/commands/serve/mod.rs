@@ -131,7 +131,8 @@ impl Serve {
             client_timeout: Duration::from_secs(self.client_timeout),
             approval_ttl: Duration::from_secs(self.approval_ttl),
             webhook,
-            witnesses: self.witness,provider: self.provider.config(),
+            witnesses: self.witness,
+            provider: self.provider.config(),
             retention: self.retention,
             ..Config::local(location)
         }))

@@ -13,16 +13,38 @@ pub struct ProviderFlags {
     #[arg(long, env = "PROCURA_OIDC_CLIENT_ID", value_name = "ID", requires = "oidc_issuer")]
     oidc_client_id: Option<String>,
     /// Its secret, if it has one. Prefer the variable, which other users cannot see
-    #[arg(long, env = "PROCURA_OIDC_CLIENT_SECRET", hide_env_values = true, value_name = "SECRET", requires = "oidc_issuer")]
+    #[arg(
+        long,
+        env = "PROCURA_OIDC_CLIENT_SECRET",
+        hide_env_values = true,
+        value_name = "SECRET",
+        requires = "oidc_issuer"
+    )]
     oidc_client_secret: Option<String>,
     /// The public client of `procura login` [default: the console's]
-    #[arg(long, env = "PROCURA_OIDC_DEVICE_CLIENT_ID", value_name = "ID", requires = "oidc_issuer")]
+    #[arg(
+        long,
+        env = "PROCURA_OIDC_DEVICE_CLIENT_ID",
+        value_name = "ID",
+        requires = "oidc_issuer"
+    )]
     oidc_device_client_id: Option<String>,
     /// Also take tokens that are for this audience; repeat for more
-    #[arg(long, env = "PROCURA_OIDC_AUDIENCE", value_name = "AUDIENCE", value_delimiter = ' ', requires = "oidc_issuer")]
+    #[arg(
+        long,
+        env = "PROCURA_OIDC_AUDIENCE",
+        value_name = "AUDIENCE",
+        value_delimiter = ' ',
+        requires = "oidc_issuer"
+    )]
     oidc_audience: Vec<String>,
     /// The scopes to ask for
-    #[arg(long, env = "PROCURA_OIDC_SCOPES", value_name = "SCOPES", default_value = "openid profile email")]
+    #[arg(
+        long,
+        env = "PROCURA_OIDC_SCOPES",
+        value_name = "SCOPES",
+        default_value = "openid profile email"
+    )]
     oidc_scopes: String,
     /// The claim that lists someone's groups; a dot leads into an object
     #[arg(long, env = "PROCURA_OIDC_GROUPS_CLAIM", value_name = "NAME", default_value = "groups")]
@@ -49,6 +71,7 @@ impl ProviderFlags {
 
 /// The last `=` parts them, since a directory's group names hold others.
 fn group_and_role(text: &str) -> Result<(String, Role), String> {
-    let (group, role) = text.rsplit_once('=').ok_or("write GROUP=ROLE, such as security=auditor")?;
+    let (group, role) =
+        text.rsplit_once('=').ok_or("write GROUP=ROLE, such as security=auditor")?;
     Ok((group.trim().to_owned(), role.trim().parse()?))
 }

@@ -70,7 +70,8 @@ fn the_guide_leads_from_observing_to_enforcing() {
     }
     follow(&enforce.replace("install ", "install --wait 1s ")).exits(0);
     assert_eq!(
-        ["cargo test --lib", "just lint", "grep cart src/b.rs", "cat .env", "node a.js"].map(is_stopped),
+        ["cargo test --lib", "just lint", "grep cart src/b.rs", "cat .env", "node a.js"]
+            .map(is_stopped),
         [false, false, false, true, true]
     );
 }

@@ -6,17 +6,46 @@ use crate::support::{run, skip, works};
 #[tokio::test]
 async fn only_what_every_link_allows_is_there_and_masks_leave_nothing() {
     let deny = json!(["fs.read(**/.env)", "fs.write(SHOP/deep/locked/**)", "fs.read(SHOP/link)", {"rule": "fs.read(SHOP/vault/**)", "except": ["fs.read(SHOP/vault/open/**)"]}]);
-    let Some(site) = Site::new(json!({"allow": ["fs.read(**/notes/*.md)"], "deny": deny, "ask": ["fs.write(SHOP/asked)"]})).await else { return };
+    let Some(site) = Site::new(
+        json!({"allow": ["fs.read(**/notes/*.md)"], "deny": deny, "ask": ["fs.write(SHOP/asked)"]}),
+    )
+    .await
+    else {
+        return;
+    };
     site.service.set_policy(json!({"allow": ["*"], "deny": ["fs.read(**/*.pem)"]})).await;
     site.outside("mkdir -p deep/locked vault/open ../notes; ln -s target link; ln -s ../other out
         for f in .env deep/.ENV deep/locked/a vault/a vault/open/a key.pem plain asked target ../other ../notes/a.md ../notes/a.txt; do echo x > $f; done");
     let before = site.contents();
-    let allowed = ["cat plain deep/locked/a vault/open/a asked ../notes/a.md", "touch new deep/new /tmp/own && rm new deep/new", "whoami"];
+    let allowed = [
+        "cat plain deep/locked/a vault/open/a asked ../notes/a.md",
+        "touch new deep/new /tmp/own && rm new deep/new",
+        "whoami",
+    ];
     assert_eq!(site.working(&allowed), allowed);
     let denied = [
-        "cat .env", "cat deep/.ENV", "cat key.pem", "cat vault/a", "cat link", "cat out", "cat ../other", "cat ../notes/a.txt", "cat /etc/shadow",
-        "echo >> asked", "echo >> ../notes/a.md", "touch deep/locked/b", "touch vault/b", "touch /usr/a", "touch /a", "rm .env", "mv .env seen",
-        "ln .env seen", "mv deep other", "umount .env", "unshare -rm umount .env", "cat ~/.local/share/procura/admin.key",
+        "cat .env",
+        "cat deep/.ENV",
+        "cat key.pem",
+        "cat vault/a",
+        "cat link",
+        "cat out",
+        "cat ../other",
+        "cat ../notes/a.txt",
+        "cat /etc/shadow",
+        "echo >> asked",
+        "echo >> ../notes/a.md",
+        "touch deep/locked/b",
+        "touch vault/b",
+        "touch /usr/a",
+        "touch /a",
+        "rm .env",
+        "mv .env seen",
+        "ln .env seen",
+        "mv deep other",
+        "umount .env",
+        "unshare -rm umount .env",
+        "cat ~/.local/share/procura/admin.key",
     ];
     assert_eq!(site.working(&denied), [""; 0]);
     assert_eq!(site.contents(), before);
@@ -38,7 +67,13 @@ async fn credentials_variables_and_sockets_are_absent_whatever_the_scope_says() 
     let _listening = std::os::unix::net::UnixListener::bind(site.shop.join("socket")).unwrap();
     let script = "cat ~/service.log >/dev/null && echo seen; test -S socket && echo reachable; grep -r . passport ~/.config ~/.local /proc/*/environ -a; env";
     let mut command = site.command(&["--passport-file", "passport", "--env", "PASSED"], script);
-    let ran = run(command.env("PASSED", "wanted").env("OTHER", "tangerine").env("PROCURA_KEY", &site.service.admin), "");
+    let ran = run(
+        command
+            .env("PASSED", "wanted")
+            .env("OTHER", "tangerine")
+            .env("PROCURA_KEY", &site.service.admin),
+        "",
+    );
     assert!(ran.exits(0).starts_with("seen") && ran.stdout.contains("PASSED=wanted"), "{ran:?}");
     for absent in ["tangerine", "procura_key_", "eyJ", "_seed", "reachable\n"] {
         assert!(!ran.stdout.contains(absent), "{absent}: {ran:?}");
@@ -47,8 +82,13 @@ async fn credentials_variables_and_sockets_are_absent_whatever_the_scope_says() 
 
 #[tokio::test]
 async fn a_new_file_with_a_denied_name_is_moved_away() {
-    let Some(site) = Site::new(json!({"deny": ["fs.write(**/.mcp.json)", "fs.write(SHOP/hooks/**)"]})).await else { return };
-    let ran = site.inside(&[], "mkdir -p a hooks && echo planted > a/.mcp.json && touch hooks/b fine");
+    let Some(site) =
+        Site::new(json!({"deny": ["fs.write(**/.mcp.json)", "fs.write(SHOP/hooks/**)"]})).await
+    else {
+        return;
+    };
+    let ran =
+        site.inside(&[], "mkdir -p a hooks && echo planted > a/.mcp.json && touch hooks/b fine");
     ran.exits(1);
     assert_eq!(site.outside("find . | sort"), ".\n./a\n./fine");
     assert_eq!(site.outside("cat ~/.local/state/procura/kept/*/.mcp.json"), "planted");
@@ -61,23 +101,47 @@ async fn cargo_pytest_and_git_work_under_the_coding_preset() {
         return skip("/usr/bin/pytest");
     }
     let terms = json!({"agent": "coder", "preset": "coding", "workspace": site.shop});
-    site.passport = site.service.call("POST /v1/passports", &site.service.admin, terms).await.identity("token");
+    site.passport =
+        site.service.call("POST /v1/passports", &site.service.admin, terms).await.identity("token");
     site.outside(r#"git init -q . && git config user.name Ada && git config user.email ada@example.com && mkdir src
         printf '[package]\nname = "shop"\nedition = "2021"\n' > Cargo.toml; printf '.env\ntarget\n' > .gitignore; echo SECRET=1 > .env
         echo '#[test] fn masked() { assert!(std::fs::read(".env").is_err()); }' > src/lib.rs
         printf 'def test_it(tmp_path):\n    (tmp_path / "a").write_text("a")\n' > test_it.py"#);
     let real = |args: &[&str], flags: &[&str]| {
         let mut command = site.procura(flags);
-        command.env("HOME", std::env::home_dir().unwrap()).env("XDG_STATE_HOME", site.service.home.path().join("state"));
-        command.envs(["CARGO_HOME", "RUSTUP_HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        run(command.env("PATH", format!("/usr/bin:{}", std::env::var("PATH").unwrap())).arg("--").args(args), "").exits(0).to_owned()
+        command
+            .env("HOME", std::env::home_dir().unwrap())
+            .env("XDG_STATE_HOME", site.service.home.path().join("state"));
+        command.envs(
+            ["CARGO_HOME", "RUSTUP_HOME"]
+                .into_iter()
+                .filter_map(|name| Some((name, std::env::var_os(name)?))),
+        );
+        run(
+            command
+                .env("PATH", format!("/usr/bin:{}", std::env::var("PATH").unwrap()))
+                .arg("--")
+                .args(args),
+            "",
+        )
+        .exits(0)
+        .to_owned()
     };
     assert!(real(&["cargo", "test", "--offline"], &[]).contains("test masked ... ok"));
     assert!(real(&["pytest", "-q"], &[]).contains("1 passed"));
     real(&["sh", "-c", "git add -A && git commit -m first && git switch -c next"], &[]);
     real(&["sh", "-c", "echo >> test_it.py && git commit -am second"], &["--transaction"]);
-    assert_eq!(site.outside("git fsck --no-progress && git log --format=%s && git status --short"), "second\nfirst");
-    assert_eq!(site.working(&["echo >> .git/config", "touch .git/hooks/pre-commit", "mv .git old"]), [""; 0]);
+    assert_eq!(
+        site.outside("git fsck --no-progress && git log --format=%s && git status --short"),
+        "second\nfirst"
+    );
+    assert_eq!(
+        site.working(&["echo >> .git/config", "touch .git/hooks/pre-commit", "mv .git old"]),
+        [""; 0]
+    );
     let statuses = site.service.items("/v1/entries?kind=outcome", &site.service.admin).await;
-    assert_eq!(Vec::from_iter(statuses.iter().map(|one| &one["details"]["status"])), [&Value::from("ok"); 5]);
+    assert_eq!(
+        Vec::from_iter(statuses.iter().map(|one| &one["details"]["status"])),
+        [&Value::from("ok"); 5]
+    );
 }

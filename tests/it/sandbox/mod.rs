@@ -24,7 +24,14 @@ impl Site {
     /// The passport may run anything and use the project, and has the rules of `more` too, in which
     /// `SHOP` is the project.
     async fn new(more: Value) -> Option<Self> {
-        if !works(Command::new("bwrap").args(["--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "true"])) {
+        if !works(Command::new("bwrap").args([
+            "--unshare-all",
+            "--unshare-user",
+            "--ro-bind",
+            "/",
+            "/",
+            "true",
+        ])) {
             skip("bubblewrap and user namespaces");
             return None;
         }
@@ -33,8 +40,16 @@ impl Site {
         fs::create_dir(&shop).unwrap();
         let mut scope = more;
         let own = json!(["shell.exec", "env.set", "fs.read(SHOP/**)", "fs.write(SHOP/**)"]);
-        scope["allow"] = own.as_array().into_iter().chain(scope["allow"].as_array()).flatten().cloned().collect();
-        let scope = serde_json::from_str(&scope.to_string().replace("SHOP", shop.to_str().unwrap())).unwrap();
+        scope["allow"] = own
+            .as_array()
+            .into_iter()
+            .chain(scope["allow"].as_array())
+            .flatten()
+            .cloned()
+            .collect();
+        let scope =
+            serde_json::from_str(&scope.to_string().replace("SHOP", shop.to_str().unwrap()))
+                .unwrap();
         Some(Self { passport: service.issue(&service.admin, "coder", scope).await, service, shop })
     }
 
@@ -53,7 +68,14 @@ impl Site {
     /// The script is in a variable, where no check sees it, so only the kernel judges it.
     fn command(&self, flags: &[&str], script: &str) -> Command {
         let mut command = self.procura(flags);
-        command.args(["--env", &format!("SCRIPT={script}"), "--", "perl", "-e", r#"exec "/bin/bash", "-c", $ENV{SCRIPT}"#]);
+        command.args([
+            "--env",
+            &format!("SCRIPT={script}"),
+            "--",
+            "perl",
+            "-e",
+            r#"exec "/bin/bash", "-c", $ENV{SCRIPT}"#,
+        ]);
         command
     }
 
@@ -63,14 +85,22 @@ impl Site {
 
     /// Those of `lines` that succeed inside.
     fn working<'a>(&self, lines: &[&'a str]) -> Vec<&'a str> {
-        let script: String = lines.iter().map(|line| format!("({line}) >/dev/null 2>&1; echo $?\n")).collect();
+        let script: String =
+            lines.iter().map(|line| format!("({line}) >/dev/null 2>&1; echo $?\n")).collect();
         let ran = self.inside(&[], &script);
         assert_eq!(ran.stdout.lines().count(), lines.len(), "{ran:?}");
-        lines.iter().zip(ran.stdout.lines()).filter(|(_, status)| *status == "0").map(|(line, _)| *line).collect()
+        lines
+            .iter()
+            .zip(ran.stdout.lines())
+            .filter(|(_, status)| *status == "0")
+            .map(|(line, _)| *line)
+            .collect()
     }
 
     /// Every name, mode and content of the project.
     fn contents(&self) -> String {
-        self.outside("find . -printf '%p %y %m %l\\n' | sort; find . -type f -exec sha256sum {} + | sort")
+        self.outside(
+            "find . -printf '%p %y %m %l\\n' | sort; find . -type f -exec sha256sum {} + | sort",
+        )
     }
 }

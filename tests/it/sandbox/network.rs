@@ -8,13 +8,20 @@ use super::Site;
 
 /// A server that keeps the first line of each request. `/go?ADDRESS` redirects there.
 fn server() -> (String, Arc<Mutex<Vec<String>>>) {
-    let (listener, seen) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(Vec::new())));
+    let (listener, seen) =
+        (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(Vec::new())));
     let (address, kept) = (listener.local_addr().unwrap().to_string(), seen.clone());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let head: Vec<String> = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let head: Vec<String> = BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
             let target = head[0].split(' ').nth(1).unwrap().to_owned();
-            let status = target.strip_prefix("/go?").map_or("200 OK".to_owned(), |next| format!("302 Found\r\nLocation: http://{next}/"));
+            let status = target.strip_prefix("/go?").map_or("200 OK".to_owned(), |next| {
+                format!("302 Found\r\nLocation: http://{next}/")
+            });
             kept.lock().unwrap().push(target);
             drop(write!(stream, "HTTP/1.1 {status}\r\nContent-Length: 2\r\n\r\nhi"));
         }
@@ -24,8 +31,15 @@ fn server() -> (String, Arc<Mutex<Vec<String>>>) {
 
 #[tokio::test]
 async fn each_connection_is_checked_and_there_is_no_way_round() {
-    let [(whole, _), (part, seen_by_part), (less, _), (other, seen_by_other)] = [(); 4].map(|()| server());
-    let allow = [format!("http://{whole}"), format!("https://{whole}"), format!("http://{part}/open/**"), format!("https://{part}/*"), format!("https://{less}")];
+    let [(whole, _), (part, seen_by_part), (less, _), (other, seen_by_other)] =
+        [(); 4].map(|()| server());
+    let allow = [
+        format!("http://{whole}"),
+        format!("https://{whole}"),
+        format!("http://{part}/open/**"),
+        format!("https://{part}/*"),
+        format!("https://{less}"),
+    ];
     let scope = json!({"allow": allow.map(|url| format!("net.fetch({url})")), "deny": [format!("net.fetch(https://{less}/admin/**)")]});
     let Some(site) = Site::new(scope).await else { return };
     let allowed = [
@@ -44,18 +58,37 @@ async fn each_connection_is_checked_and_there_is_no_way_round() {
         format!("curl -fp http://{less}/a"),
     ];
     assert_eq!(site.working(&denied.each_ref().map(String::as_str)), [""; 0]);
-    assert_eq!([seen_by_part, seen_by_other].map(|seen| seen.lock().unwrap().clone()), [vec!["/open/a"], vec![]]);
+    assert_eq!(
+        [seen_by_part, seen_by_other].map(|seen| seen.lock().unwrap().clone()),
+        [vec!["/open/a"], vec![]]
+    );
     let recorded = site.service.items("/v1/entries?action=net.fetch", &site.service.admin).await;
-    let verdicts = Vec::from_iter(recorded.iter().map(|one| one["entry"]["decision"].as_str().unwrap()));
-    assert_eq!(verdicts, ["allow", "allow", "allow", "deny", "allow", "deny", "deny", "deny", "deny"]);
+    let verdicts =
+        Vec::from_iter(recorded.iter().map(|one| one["entry"]["decision"].as_str().unwrap()));
+    assert_eq!(
+        verdicts,
+        ["allow", "allow", "allow", "deny", "allow", "deny", "deny", "deny", "deny"]
+    );
 }
 
 #[tokio::test]
 async fn an_installed_hook_checks_inside_only_with_a_shared_passport() {
     let Some(site) = Site::new(json!({"deny": ["shell.exec(git push *)"]})).await else { return };
-    let hook = format!("{} hook claude-code --installation ~/.config/procura/hooks/a", env!("CARGO_BIN_EXE_procura"));
-    let call = |line| format!("echo '{}' | {hook}", json!({"tool_name": "Bash", "tool_input": {"command": line}, "cwd": site.shop}));
-    for (flags, line, is_denied) in [(&["--share-passport"][..], "true", false), (&["--share-passport"], "git push", true), (&[], "true", true)] {
+    let hook = format!(
+        "{} hook claude-code --installation ~/.config/procura/hooks/a",
+        env!("CARGO_BIN_EXE_procura")
+    );
+    let call = |line| {
+        format!(
+            "echo '{}' | {hook}",
+            json!({"tool_name": "Bash", "tool_input": {"command": line}, "cwd": site.shop})
+        )
+    };
+    for (flags, line, is_denied) in [
+        (&["--share-passport"][..], "true", false),
+        (&["--share-passport"], "git push", true),
+        (&[], "true", true),
+    ] {
         let ran = site.inside(flags, &call(line));
         assert_eq!(ran.stdout.contains("deny"), is_denied, "{ran:?}");
     }

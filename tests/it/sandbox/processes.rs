@@ -8,8 +8,18 @@ use super::Site;
 use crate::support::run;
 
 /// Starts the script, and waits for its first line.
-pub(super) fn started(site: &Site, flags: &[&str], script: &str) -> (Child, BufReader<ChildStdout>) {
-    let mut child = site.command(flags, script).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+pub(super) fn started(
+    site: &Site,
+    flags: &[&str],
+    script: &str,
+) -> (Child, BufReader<ChildStdout>) {
+    let mut child = site
+        .command(flags, script)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut output = BufReader::new(child.stdout.take().unwrap());
     assert!(output.read_line(&mut String::new()).unwrap() > 0, "{:?}", child.wait_with_output());
     (child, output)
@@ -26,7 +36,10 @@ fn ended((child, mut output): (Child, BufReader<ChildStdout>)) -> (Option<i32>, 
 #[tokio::test]
 async fn the_whole_tree_ends_with_the_passport_the_service_or_the_supervisor() {
     let Some(mut site) = Site::new(json!({})).await else { return };
-    let (root, script) = (site.passport.clone(), "trap '' TERM; setsid sleep 100 & echo up; sleep 100; echo survived");
+    let (root, script) = (
+        site.passport.clone(),
+        "trap '' TERM; setsid sleep 100 & echo up; sleep 100; echo survived",
+    );
     let child = async |site: &Site, ttl| {
         let terms = json!({"agent": "child", "scope": {"allow": ["*"]}, "intersect": true, "ttl_seconds": ttl});
         site.service.call("POST /v1/passports", &root.secret, terms).await.identity("token")
@@ -59,7 +72,11 @@ async fn input_signals_and_the_exit_status_pass_through() {
     site.inside(&[], "kill -KILL 0").exits(137);
     run(site.procura(&[]).args(["--", "no-such-program"]), "").exits(127);
     for (signal, name) in [(Signal::INT, "INT"), (Signal::TERM, "TERM"), (Signal::HUP, "HUP")] {
-        let running = started(&site, &[], &format!("trap 'echo {name}; exit 7' {name}; echo up; while :; do sleep 0.05; done"));
+        let running = started(
+            &site,
+            &[],
+            &format!("trap 'echo {name}; exit 7' {name}; echo up; while :; do sleep 0.05; done"),
+        );
         kill_process(Pid::from_child(&running.0), signal).unwrap();
         assert_eq!(ended(running), (Some(7), format!("{name}\n")));
     }
@@ -68,7 +85,11 @@ async fn input_signals_and_the_exit_status_pass_through() {
 #[tokio::test]
 async fn a_terminal_passes_through_as_one_of_its_own() {
     let Some(site) = Site::new(json!({})).await else { return };
-    std::fs::write(site.shop.join("ask.sh"), "stty size </dev/tty; read -r word; echo \"got $word\"; exit 5").unwrap();
+    std::fs::write(
+        site.shop.join("ask.sh"),
+        "stty size </dev/tty; read -r word; echo \"got $word\"; exit 5",
+    )
+    .unwrap();
     let script = "script -qec 'stty rows 33 cols 77; procura run -- sh ask.sh; echo \"status $?\"; stty -a' /dev/null";
     let mut shell = site.service.shell(&format!("(sleep 1; echo plum; until test -e ../done; do sleep 0.1; done) | ({script}; touch ../done)"));
     let ran = run(shell.current_dir(&site.shop).env("PROCURA_PASSPORT", &site.passport.secret), "");
@@ -79,8 +100,15 @@ async fn a_terminal_passes_through_as_one_of_its_own() {
 
 #[tokio::test]
 async fn nothing_runs_unless_it_is_allowed_and_confined() {
-    let Some(site) = Site::new(json!({"deny": ["shell.exec(touch denied)"], "ask": ["shell.exec(touch asked)"]})).await else { return };
-    let touch = |name, path: &str| run(site.procura(&[]).env("PATH", path).args(["--", "touch", name]), "");
+    let Some(site) = Site::new(
+        json!({"deny": ["shell.exec(touch denied)"], "ask": ["shell.exec(touch asked)"]}),
+    )
+    .await
+    else {
+        return;
+    };
+    let touch =
+        |name, path: &str| run(site.procura(&[]).env("PATH", path).args(["--", "touch", name]), "");
     touch("denied", "/usr/bin").exits(1);
     touch("asked", "/usr/bin").exits(3);
     touch("a", "/nowhere").fails_with("needs bubblewrap");
@@ -89,7 +117,10 @@ async fn nothing_runs_unless_it_is_allowed_and_confined() {
     assert_eq!(site.outside("ls"), "own");
 
     let pending = site.service.items("/v1/approvals?status=pending", &site.service.admin).await;
-    site.service.answer(&site.service.admin, pending[0]["id"].as_str().unwrap(), "approve").await.is(200);
+    site.service
+        .answer(&site.service.admin, pending[0]["id"].as_str().unwrap(), "approve")
+        .await
+        .is(200);
     touch("asked", &format!("{}/own:/usr/bin", site.shop.display())).exits(0);
     assert_eq!(site.outside("ls"), "asked\nown");
 }

@@ -25,8 +25,15 @@ async fn it_comes_to_what_the_command_would_have_done_and_lineage_covers_it() {
     site.inside(TRANSACTION, CHANGE).exits(0);
     assert_eq!(site.contents(), new);
     let checked = site.service.items("/v1/entries?action=fs.write", &site.service.admin).await;
-    let has = |name: &str| checked.iter().any(|one| one["details"]["args"]["path"] == site.shop.join(name).to_str().unwrap());
-    assert_eq!(["edit", "mode", "gone/deep/a", "anew/a", "empty", "same"].map(has), [true, true, true, true, true, false]);
+    let has = |name: &str| {
+        checked
+            .iter()
+            .any(|one| one["details"]["args"]["path"] == site.shop.join(name).to_str().unwrap())
+    };
+    assert_eq!(
+        ["edit", "mode", "gone/deep/a", "anew/a", "empty", "same"].map(has),
+        [true, true, true, true, true, false]
+    );
     let digest = site.outside("sha256sum edit | cut -c 1-64");
     assert!(site.service.cli(&["audit", "lineage", &digest]).exits(0).contains("perl"));
     assert_eq!(site.outside("ls ~/.local/state/procura/transactions"), "");
@@ -39,19 +46,25 @@ async fn a_failure_a_denial_a_no_or_a_conflict_applies_nothing() {
     let old = site.contents();
     site.inside(TRANSACTION, &format!("{CHANGE}; exit 9")).exits(9);
     site.inside(TRANSACTION, &format!("{CHANGE}; touch kept/a.key")).exits(1);
-    let reviewed = |answer| run(&mut site.command(&["--transaction", "--review"], "echo new > edit"), answer);
+    let reviewed =
+        |answer| run(&mut site.command(&["--transaction", "--review"], "echo new > edit"), answer);
     let refused = reviewed("no\n");
     assert!(refused.code == 1 && refused.stderr.contains("-old\n+new"), "{refused:?}");
     assert_eq!(site.contents(), old);
 
     for meanwhile in ["echo theirs > edit", "rm edit", "echo theirs > there", "touch gone/deep/b"] {
         site.outside(OLD);
-        let (mut child, _output) = started(&site, TRANSACTION, &format!("{CHANGE}; echo done; read -r _"));
+        let (mut child, _output) =
+            started(&site, TRANSACTION, &format!("{CHANGE}; echo done; read -r _"));
         site.outside(meanwhile);
         let theirs = site.contents();
         child.stdin.take().unwrap().write_all(b"\n").unwrap();
         let ended = child.wait_with_output().unwrap();
-        assert!(ended.status.code() == Some(1) && String::from_utf8_lossy(&ended.stderr).contains("conflict"), "{meanwhile}: {ended:?}");
+        assert!(
+            ended.status.code() == Some(1)
+                && String::from_utf8_lossy(&ended.stderr).contains("conflict"),
+            "{meanwhile}: {ended:?}"
+        );
         assert_eq!(site.contents(), theirs);
     }
     reviewed("yes\n").exits(0);
@@ -72,8 +85,12 @@ async fn killed_at_any_point_it_is_wholly_old_or_wholly_new_after_the_next_run()
         // Applying is brief, so most kills wait for some change to show.
         let marks = ["anew/b", "edit", "many/1", "many/3"].map(|name| site.shop.join(name));
         let (mark, start) = (&marks[random.random_range(0..marks.len())], Instant::now());
-        let pause = Duration::from_micros(random.random_range(0..if round % 3 == 0 { 100_000 } else { 1500 }));
-        while round % 3 != 0 && !std::fs::read_to_string(mark).is_ok_and(|text| text.contains("new")) {
+        let pause = Duration::from_micros(
+            random.random_range(0..if round % 3 == 0 { 100_000 } else { 1500 }),
+        );
+        while round % 3 != 0
+            && !std::fs::read_to_string(mark).is_ok_and(|text| text.contains("new"))
+        {
             assert!(start.elapsed().as_secs() < 120);
             std::thread::yield_now();
         }

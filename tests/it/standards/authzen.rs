@@ -11,7 +11,12 @@ fn asking(kind: &str, id: &str, action: &str, resource: &str) -> Value {
 }
 
 fn decisions(answer: &Value) -> Vec<bool> {
-    answer["evaluations"].as_array().unwrap().iter().map(|one| one["decision"].as_bool().unwrap()).collect()
+    answer["evaluations"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|one| one["decision"].as_bool().unwrap())
+        .collect()
 }
 
 #[tokio::test]
@@ -20,43 +25,93 @@ async fn the_working_groups_cases_pass_and_replay() {
     let (service, cast) = (Service::start(), read(&dir.join("users-and-roles.json")));
     for user in cast["users"].as_array().unwrap() {
         let mut allow = Vec::new();
-        for role in user["roles"].as_array().unwrap().iter().map(|role| &cast["roles"][role.as_str().unwrap()]) {
+        for role in user["roles"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|role| &cast["roles"][role.as_str().unwrap()])
+        {
             let own = |action| json!({"action": action, "args": {"properties.ownerID": {"equals": user["id"]}}, "other_args": "allow"});
-            allow.extend(role["any"].as_array().unwrap().iter().cloned().chain(role["own"].as_array().unwrap().iter().map(own)));
+            allow.extend(
+                role["any"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .cloned()
+                    .chain(role["own"].as_array().unwrap().iter().map(own)),
+            );
         }
-        service.call("POST /v1/principals", &service.admin, json!({"name": user["subject_id"], "ceiling": {"allow": allow}})).await.is(201);
+        service
+            .call(
+                "POST /v1/principals",
+                &service.admin,
+                json!({"name": user["subject_id"], "ceiling": {"allow": allow}}),
+            )
+            .await
+            .is(201);
     }
     let gateway = service.principal("gateway", &["service"]).await.secret;
     let cases = read(&dir.join("decisions-authorization-api-1_0-02.json"));
     let [single, batches] = ["evaluation", "evaluations"].map(|key| cases[key].as_array().unwrap());
     assert_eq!(single.len() + batches.len(), 43);
     for case in single {
-        assert_eq!(service.call(ONE, &gateway, case["request"].clone()).await.is(200)["decision"], case["expected"], "{case}");
+        assert_eq!(
+            service.call(ONE, &gateway, case["request"].clone()).await.is(200)["decision"],
+            case["expected"],
+            "{case}"
+        );
     }
     for case in batches {
         let answer = service.call(MANY, &gateway, case["request"].clone()).await.is(200);
-        assert_eq!(decisions(&answer), decisions(&json!({"evaluations": case["expected"]})), "{case}");
+        assert_eq!(
+            decisions(&answer),
+            decisions(&json!({"evaluations": case["expected"]})),
+            "{case}"
+        );
     }
-    assert_eq!(replayed(&service.log_key(), &service.export(&service.admin, json!({})).await), [46, 0, 0, 0]);
+    assert_eq!(
+        replayed(&service.log_key(), &service.export(&service.admin, json!({})).await),
+        [46, 0, 0, 0]
+    );
 }
 
 #[tokio::test]
 async fn a_user_is_held_to_the_policy_and_a_ceiling_that_it_must_have() {
     let service = Service::start();
     let ada = service.principal("ada", &[]).await;
-    let decide = async |name, action| service.call(ONE, &service.admin, asking("user", name, action, "1")).await.is(200);
+    let decide = async |name, action| {
+        service.call(ONE, &service.admin, asking("user", name, action, "1")).await.is(200)
+    };
     service.set_policy(json!({"allow": ["*"], "deny": ["purge"]})).await;
     assert_eq!(decide("ada", "view").await["context"]["reasons"][0]["link"], "ceiling");
     let ceiling = json!({"allow": ["view", "purge"], "ask": ["edit"], "budgets": [{"action": "view", "max": 1}]});
-    service.call("PATCH /v1/principals/ada", &service.admin, json!({"ceiling": ceiling})).await.is(200);
-    for (name, action, expected) in [("ada", "view", true), ("ada", "view", false), ("ada", "purge", false), ("ada", "edit", false), ("nobody", "view", false)] {
+    service
+        .call("PATCH /v1/principals/ada", &service.admin, json!({"ceiling": ceiling}))
+        .await
+        .is(200);
+    for (name, action, expected) in [
+        ("ada", "view", true),
+        ("ada", "view", false),
+        ("ada", "purge", false),
+        ("ada", "edit", false),
+        ("nobody", "view", false),
+    ] {
         assert_eq!(decide(name, action).await["decision"], expected, "{name} {action}");
     }
     let last = service.entries().await.pop().unwrap()["entry"].clone();
-    assert_eq!((&last["human"], &last["passport"], &last["decision"]), (&json!(ada.id), &Value::Null, &json!("deny")));
-    let explained = service.get(&format!("/v1/entries/{}/explanation", last["index"]), &ada.secret).await.is(200);
+    assert_eq!(
+        (&last["human"], &last["passport"], &last["decision"]),
+        (&json!(ada.id), &Value::Null, &json!("deny"))
+    );
+    let explained = service
+        .get(&format!("/v1/entries/{}/explanation", last["index"]), &ada.secret)
+        .await
+        .is(200);
     assert_eq!(explained["links"].as_array().unwrap().len(), 2);
-    assert_eq!(replayed(&service.log_key(), &service.export(&service.admin, json!({})).await), [5, 0, 0, 0]);
+    assert_eq!(
+        replayed(&service.log_key(), &service.export(&service.admin, json!({})).await),
+        [5, 0, 0, 0]
+    );
     service.cli(&["admin", "fsck"]).exits(0);
 }
 
@@ -68,8 +123,16 @@ async fn a_passport_is_charged_and_approved_by_its_id() {
     let passport = service.issue(&service.admin, "a", scope).await;
     let item = |path| json!({"resource": {"type": "file", "id": path}});
     let batch = |semantic| {
-        let asked = with(asking("passport", &passport.id, "fs.read", ""), "options", json!({"evaluations_semantic": semantic}));
-        with(asked, "evaluations", [item("/etc/a"), item("/srv/a"), json!({"resource": 1}), item("/srv/b")])
+        let asked = with(
+            asking("passport", &passport.id, "fs.read", ""),
+            "options",
+            json!({"evaluations_semantic": semantic}),
+        );
+        with(
+            asked,
+            "evaluations",
+            [item("/etc/a"), item("/srv/a"), json!({"resource": 1}), item("/srv/b")],
+        )
     };
     for (semantic, expected) in [
         ("deny_on_first_deny", vec![false]),
@@ -77,14 +140,26 @@ async fn a_passport_is_charged_and_approved_by_its_id() {
         ("execute_all", vec![false, true, false, true]),
         ("execute_all", vec![false; 4]),
     ] {
-        assert_eq!(decisions(&service.call(MANY, &gateway.secret, batch(semantic)).await.is(200)), expected, "{semantic}");
+        assert_eq!(
+            decisions(&service.call(MANY, &gateway.secret, batch(semantic)).await.is(200)),
+            expected,
+            "{semantic}"
+        );
     }
     assert_eq!(service.entries().await.pop().unwrap()["details"]["by"], gateway.id);
 
-    let push = async || service.call(ONE, &gateway.secret, asking("passport", &passport.id, "push", "main")).await.is(200);
+    let push = async || {
+        service
+            .call(ONE, &gateway.secret, asking("passport", &passport.id, "push", "main"))
+            .await
+            .is(200)
+    };
     let asked = push().await;
     assert_eq!(asked["decision"], false);
-    service.answer(&service.admin, asked["context"]["approval"]["id"].as_str().unwrap(), "approve").await.is(200);
+    service
+        .answer(&service.admin, asked["context"]["approval"]["id"].as_str().unwrap(), "approve")
+        .await
+        .is(200);
     assert_eq!([push().await["decision"].clone(), push().await["decision"].clone()], [true, false]);
 }
 
@@ -92,12 +167,21 @@ async fn a_passport_is_charged_and_approved_by_its_id() {
 async fn a_malformed_request_is_a_400_with_its_id() {
     let service = Service::start();
     let good = asking("user", "admin", "view", "1");
-    let bodies = ["subject", "action", "resource"].into_iter().flat_map(|key| [json!(null), json!("a"), json!({})].map(|bad| with(good.clone(), key, bad).to_string()));
+    let bodies = ["subject", "action", "resource"].into_iter().flat_map(|key| {
+        [json!(null), json!("a"), json!({})].map(|bad| with(good.clone(), key, bad).to_string())
+    });
     let sent = bodies.chain([String::new(), "{".to_owned()]).map(|body| (body, "application/json"));
     for (body, kind) in sent.chain([(good.to_string(), "text/plain")]) {
-        let request = service.request(ONE, &service.admin).header("Content-Type", kind).header("X-Request-ID", "a_b/1");
+        let request = service
+            .request(ONE, &service.admin)
+            .header("Content-Type", kind)
+            .header("X-Request-ID", "a_b/1");
         let reply = Reply::of(request.body(body.clone())).await;
-        assert_eq!((reply.status, reply.headers["x-request-id"].to_str().unwrap()), (400, "a_b/1"), "{body}");
+        assert_eq!(
+            (reply.status, reply.headers["x-request-id"].to_str().unwrap()),
+            (400, "a_b/1"),
+            "{body}"
+        );
     }
     service.call(ONE, &service.admin, with(good, "unknown", 1)).await.is(200);
 }

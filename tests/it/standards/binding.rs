@@ -20,15 +20,27 @@ fn jwk(seed: u8) -> Value {
 fn proof([named, signer]: [u8; 2], claims: &Value) -> String {
     let header = json!({"typ": "dpop+jwt", "alg": "Ed25519", "jwk": jwk(named)});
     let signed = format!("{}.{}", encoded(header.to_string()), encoded(claims.to_string()));
-    format!("{signed}.{}", encoded(SigningKey::from_bytes(&[signer; 32]).sign(signed.as_bytes()).to_bytes()))
+    format!(
+        "{signed}.{}",
+        encoded(SigningKey::from_bytes(&[signer; 32]).sign(signed.as_bytes()).to_bytes())
+    )
 }
 
 async fn bound(service: &Service, key: Value) -> Identity {
-    service.call("POST /v1/passports", &service.admin, json!({"agent": "a", "scope": {"allow": ["a"]}, "holder_key": key})).await.identity("token")
+    service
+        .call(
+            "POST /v1/passports",
+            &service.admin,
+            json!({"agent": "a", "scope": {"allow": ["a"]}, "holder_key": key}),
+        )
+        .await
+        .identity("token")
 }
 
 async fn check(service: &Service, passport: &Identity, proof: &str) -> Reply {
-    let request = service.request("POST /v1/authorize", "").header("Authorization", format!("DPoP {}", passport.secret));
+    let request = service
+        .request("POST /v1/authorize", "")
+        .header("Authorization", format!("DPoP {}", passport.secret));
     Reply::of(request.header("DPoP", proof).json(&json!({"action": "a"}))).await
 }
 
@@ -48,16 +60,29 @@ async fn a_proof_is_good_for_one_request_on_any_replica_and_after_a_restart() {
         ("ath", Value::Null),
     ];
     let wrong = changes.map(|(claim, value)| proof([1, 1], &with(good.clone(), claim, value)));
-    for proof in wrong.into_iter().chain([proof([2, 2], &good), proof([1, 2], &good), "x".to_owned()]) {
+    for proof in
+        wrong.into_iter().chain([proof([2, 2], &good), proof([1, 2], &good), "x".to_owned()])
+    {
         check(&service, &passport, &proof).await.is_problem(401, "invalid_dpop_proof");
     }
     let once = proof([1, 1], &good);
     let replica = service.database_url.is_some().then(|| service.copy().started());
-    let tries = (0..8).map(|n| check(replica.as_ref().filter(|_| n % 2 == 0).unwrap_or(&service), &passport, &once));
-    let statuses: Vec<u16> = futures_util::future::join_all(tries).await.iter().map(|reply| reply.status).collect();
-    assert_eq!((statuses.iter().filter(|status| **status == 200).count(), statuses.iter().max()), (1, Some(&401)));
+    let tries = (0..8).map(|n| {
+        check(replica.as_ref().filter(|_| n % 2 == 0).unwrap_or(&service), &passport, &once)
+    });
+    let statuses: Vec<u16> =
+        futures_util::future::join_all(tries).await.iter().map(|reply| reply.status).collect();
+    assert_eq!(
+        (statuses.iter().filter(|status| **status == 200).count(), statuses.iter().max()),
+        (1, Some(&401))
+    );
     service.restart().unwrap();
-    assert!(check(&service, &passport, &once).await.is_problem(401, "invalid_dpop_proof").contains("has been used"));
+    assert!(
+        check(&service, &passport, &once)
+            .await
+            .is_problem(401, "invalid_dpop_proof")
+            .contains("has been used")
+    );
 }
 
 #[tokio::test]
@@ -65,30 +90,75 @@ async fn a_bound_passport_and_its_children_are_useless_on_every_route_without_th
     let (service, key) = (Service::start(), HolderKey::generate());
     let passport = bound(&service, json!(key.thumbprint())).await;
     let holder = service.client(&passport).with_holder_key(key.clone());
-    let child = holder.issue_passport(&NewPassport::new("b", json!({"allow": ["a"]}))).await.unwrap();
+    let child =
+        holder.issue_passport(&NewPassport::new("b", json!({"allow": ["a"]}))).await.unwrap();
     assert_eq!(payload(&child.token)["cnf"]["jkt"], key.thumbprint());
-    assert!(holder.with_credential(&child.token).unwrap().authorize(&AuthorizeRequest::new("a")).await.unwrap().is_allowed());
+    assert!(
+        holder
+            .with_credential(&child.token)
+            .unwrap()
+            .authorize(&AuthorizeRequest::new("a"))
+            .await
+            .unwrap()
+            .is_allowed()
+    );
 
-    let (before, document) = (service.entries().await.len(), service.get("/openapi.json", "").await.is(200));
+    let (before, document) =
+        (service.entries().await.len(), service.get("/openapi.json", "").await.is(200));
     let mut tried = 0;
-    for (path, item) in document["paths"].as_object().unwrap().iter().filter(|(path, _)| !path.starts_with("/oauth/")) {
-        for method in item.as_object().unwrap().iter().filter(|(_, operation)| operation["security"].is_null()).map(|(method, _)| method) {
-            let route = format!("{} {}", method.to_uppercase(), path.replace("{id}", &child.id.to_string()).replace(['{', '}'], ""));
+    for (path, item) in document["paths"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(path, _)| !path.starts_with("/oauth/"))
+    {
+        for method in item
+            .as_object()
+            .unwrap()
+            .iter()
+            .filter(|(_, operation)| operation["security"].is_null())
+            .map(|(method, _)| method)
+        {
+            let route = format!(
+                "{} {}",
+                method.to_uppercase(),
+                path.replace("{id}", &child.id.to_string()).replace(['{', '}'], "")
+            );
             assert_eq!(service.send(&route, &child.token, "").await.status, 401, "{route}");
             tried += 1;
         }
     }
     assert!(tried > 25);
-    service.call("POST /v1/authorize", &service.admin, json!({"action": "a", "passport": child.token})).await.is_problem(403, "holder_bound");
+    service
+        .call("POST /v1/authorize", &service.admin, json!({"action": "a", "passport": child.token}))
+        .await
+        .is_problem(403, "holder_bound");
     let asked = json!({"subject": {"type": "passport", "id": child.id}, "action": {"name": "a"}, "resource": {"type": "t", "id": "i"}});
-    assert_eq!(service.call("POST /access/v1/evaluation", &service.admin, asked).await.is(200)["context"]["error"]["code"], "holder_bound");
+    assert_eq!(
+        service.call("POST /access/v1/evaluation", &service.admin, asked).await.is(200)["context"]
+            ["error"]["code"],
+        "holder_bound"
+    );
     let asked = json!({"context": {"agent_id": child.id}});
-    assert_eq!(service.call("POST /api/verify/policy/data.export.create.v1", &service.admin, asked).await.is(200)["decision"]["allow"], false);
+    assert_eq!(
+        service
+            .call("POST /api/verify/policy/data.export.create.v1", &service.admin, asked)
+            .await
+            .is(200)["decision"]["allow"],
+        false
+    );
     assert_eq!(service.entries().await.len(), before);
     service.cli(&["admin", "fsck"]).exits(0);
 
     for key in [with(jwk(1), "d", "secret"), json!({"kty": "oct", "k": "AAAA"}), json!("short")] {
-        service.call("POST /v1/passports", &service.admin, json!({"agent": "a", "scope": {}, "holder_key": key})).await.is_problem(422, "invalid_request");
+        service
+            .call(
+                "POST /v1/passports",
+                &service.admin,
+                json!({"agent": "a", "scope": {}, "holder_key": key}),
+            )
+            .await
+            .is_problem(422, "invalid_request");
     }
 }
 
@@ -106,5 +176,9 @@ fn the_command_line_the_hook_and_the_proxy_make_proofs() {
     "#;
     run(&mut service.shell(script), "").exits(0);
     let listed = service.cli(&["audit", "query", "--decision", "allow", "--json"]);
-    assert_eq!(serde_json::from_str::<Value>(listed.exits(0)).unwrap()["items"].as_array().unwrap().len(), 3, "{listed:?}");
+    assert_eq!(
+        serde_json::from_str::<Value>(listed.exits(0)).unwrap()["items"].as_array().unwrap().len(),
+        3,
+        "{listed:?}"
+    );
 }

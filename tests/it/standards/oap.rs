@@ -10,7 +10,10 @@ fn document(capability: &str, limits: Value) -> Value {
 }
 
 async fn import(service: &Service, document: Value) -> Identity {
-    service.call("POST /v1/passports", &service.admin, json!({"agent": "a", "oap": document})).await.identity("token")
+    service
+        .call("POST /v1/passports", &service.admin, json!({"agent": "a", "oap": document}))
+        .await
+        .identity("token")
 }
 
 async fn verify(service: &Service, pack: &str, passport: &Identity, context: Value) -> Value {
@@ -19,11 +22,25 @@ async fn verify(service: &Service, pack: &str, passport: &Identity, context: Val
 }
 
 /// Each case is changes to `base`, and the code that they give.
-async fn expect(service: &Service, pack: &str, passport: &Identity, base: Value, cases: &[(Value, &str)]) {
+async fn expect(
+    service: &Service,
+    pack: &str,
+    passport: &Identity,
+    base: Value,
+    cases: &[(Value, &str)],
+) {
     for (changes, code) in cases {
-        let context = changes.as_object().unwrap().iter().fold(base.clone(), |all, (key, value)| with(all, key, value));
+        let context = changes
+            .as_object()
+            .unwrap()
+            .iter()
+            .fold(base.clone(), |all, (key, value)| with(all, key, value));
         let decision = verify(service, pack, passport, context).await;
-        assert_eq!((&decision["allow"], &decision["reasons"][0]["code"]), (&json!(*code == "allowed"), &json!(format!("oap.{code}"))), "{changes}: {decision}");
+        assert_eq!(
+            (&decision["allow"], &decision["reasons"][0]["code"]),
+            (&json!(*code == "allowed"), &json!(format!("oap.{code}"))),
+            "{changes}: {decision}"
+        );
     }
 }
 
@@ -32,23 +49,52 @@ async fn the_specifications_cases_pass_with_signed_decisions() {
     let Some(dir) = shared("oap/cases") else { return };
     let (service, mut count) = (Service::start(), 0);
     let jwk = service.get("/.well-known/oap/jwks.json", "").await.is(200)["keys"][0].clone();
-    let key = VerifyingKey::try_from(&BASE64_URL_SAFE_NO_PAD.decode(jwk["x"].as_str().unwrap()).unwrap()[..]).unwrap();
+    let key = VerifyingKey::try_from(
+        &BASE64_URL_SAFE_NO_PAD.decode(jwk["x"].as_str().unwrap()).unwrap()[..],
+    )
+    .unwrap();
     for suite in std::fs::read_dir(dir).unwrap().map(|item| item.unwrap().path()) {
         let passport = import(&service, read(&suite.join("passports/template.json"))).await;
-        for context in std::fs::read_dir(suite.join("contexts")).unwrap().map(|item| item.unwrap().path()) {
-            let expected = read(&suite.join("expected").join(context.file_name().unwrap()).with_extension("decision.json"));
-            let mut decision = verify(&service, expected["policy_id"].as_str().unwrap(), &passport, read(&context)).await;
-            for field in ["/allow", "/policy_id", "/owner_id", "/assurance_level", "/reasons/0/code"] {
-                assert_eq!(decision.pointer(field), expected.pointer(field), "{context:?}: {decision}");
+        for context in
+            std::fs::read_dir(suite.join("contexts")).unwrap().map(|item| item.unwrap().path())
+        {
+            let expected = read(
+                &suite
+                    .join("expected")
+                    .join(context.file_name().unwrap())
+                    .with_extension("decision.json"),
+            );
+            let mut decision = verify(
+                &service,
+                expected["policy_id"].as_str().unwrap(),
+                &passport,
+                read(&context),
+            )
+            .await;
+            for field in
+                ["/allow", "/policy_id", "/owner_id", "/assurance_level", "/reasons/0/code"]
+            {
+                assert_eq!(
+                    decision.pointer(field),
+                    expected.pointer(field),
+                    "{context:?}: {decision}"
+                );
             }
             assert_eq!(decision["kid"], jwk["kid"]);
             let signature = decision.as_object_mut().unwrap().remove("signature").unwrap();
-            let signature = Signature::from_slice(&BASE64_STANDARD.decode(&signature.as_str().unwrap()["ed25519:".len()..]).unwrap()).unwrap();
-            key.verify_strict(&procura_ledger::canonical_json(&decision).unwrap(), &signature).unwrap();
+            let signature = Signature::from_slice(
+                &BASE64_STANDARD.decode(&signature.as_str().unwrap()["ed25519:".len()..]).unwrap(),
+            )
+            .unwrap();
+            key.verify_strict(&procura_ledger::canonical_json(&decision).unwrap(), &signature)
+                .unwrap();
             count += 1;
         }
     }
-    assert_eq!(replayed(&service.log_key(), &service.export(&service.admin, json!({})).await), [5, 0, 0, 0]);
+    assert_eq!(
+        replayed(&service.log_key(), &service.export(&service.admin, json!({})).await),
+        [5, 0, 0, 0]
+    );
     assert_eq!(count, 5);
 }
 
@@ -59,7 +105,10 @@ async fn each_packs_limits_hold() {
     let passport = import(&service, document("system.command.execute", limits)).await;
     let cases = [
         (json!({}), "allowed"),
-        (json!({"command": "npm", "args": ["test", "it's; rm x"], "timeout": 60, "env": {"CI": "1"}}), "allowed"),
+        (
+            json!({"command": "npm", "args": ["test", "it's; rm x"], "timeout": 60, "env": {"CI": "1"}}),
+            "allowed",
+        ),
         (json!({"command": "npm publish"}), "command_not_allowed"),
         (json!({"command": "git status; rm x"}), "command_not_allowed"),
         (json!({"command": "gitk"}), "command_not_allowed"),
@@ -68,8 +117,22 @@ async fn each_packs_limits_hold() {
         (json!({"env": {"CI": "1", "LD_PRELOAD": "a"}}), "env_var_blocked"),
         (json!({"shell": "powershell"}), "invalid_context"),
     ];
-    expect(&service, "system.command.execute.v1", &passport, json!({"command": "git status"}), &cases).await;
-    expect(&service, "data.export.create.v1", &passport, json!({}), &[(json!({}), "unknown_capability")]).await;
+    expect(
+        &service,
+        "system.command.execute.v1",
+        &passport,
+        json!({"command": "git status"}),
+        &cases,
+    )
+    .await;
+    expect(
+        &service,
+        "data.export.create.v1",
+        &passport,
+        json!({}),
+        &[(json!({}), "unknown_capability")],
+    )
+    .await;
 
     let limits = json!({"allowed_servers": ["https://a.example"], "allowed_tool_prefixes": ["issues."], "blocked_tools": ["issues.delete"], "max_timeout": 5, "max_calls_per_minute": 100});
     let passport = import(&service, document("mcp.tool.execute", limits)).await;
@@ -80,7 +143,14 @@ async fn each_packs_limits_hold() {
         (json!({"tool": "issues.delete"}), "tool_not_allowed"),
         (json!({"timeout": 6}), "timeout_exceeded"),
     ];
-    expect(&service, "mcp.tool.execute.v1", &passport, json!({"server": "https://a.example", "tool": "issues.get", "parameters": {}}), &cases).await;
+    expect(
+        &service,
+        "mcp.tool.execute.v1",
+        &passport,
+        json!({"server": "https://a.example", "tool": "issues.get", "parameters": {}}),
+        &cases,
+    )
+    .await;
     assert_eq!(service.left(&passport).await.len(), 1);
 
     let limits = json!({"currency_limits": {"USD": {"max_per_tx": 100, "daily_cap": 150}}, "allowed_merchant_ids": ["m"], "allowed_countries": [],
@@ -91,7 +161,10 @@ async fn each_packs_limits_hold() {
         (json!({}), "invalid_context"),
         (json!({"idempotency_key": "1", "merchant_id": "n"}), "merchant_forbidden"),
         (json!({"idempotency_key": "2", "region": "EU"}), "region_blocked"),
-        (json!({"idempotency_key": "3", "items": [{"category": "books"}, {"category": "arms"}]}), "category_blocked"),
+        (
+            json!({"idempotency_key": "3", "items": [{"category": "books"}, {"category": "arms"}]}),
+            "category_blocked",
+        ),
         (json!({"idempotency_key": "4", "currency": "EUR", "amount": 900}), "currency_unsupported"),
         (json!({"idempotency_key": "5"}), "allowed"),
         (json!({"idempotency_key": "5"}), "allowed"),
@@ -100,7 +173,14 @@ async fn each_packs_limits_hold() {
     ];
     expect(&service, "finance.payment.charge.v1", &passport, base.clone(), &cases).await;
     service.revoke(&service.admin, &passport).await.is(200);
-    expect(&service, "finance.payment.charge.v1", &passport, base, &[(json!({"idempotency_key": "5"}), "passport_suspended")]).await;
+    expect(
+        &service,
+        "finance.payment.charge.v1",
+        &passport,
+        base,
+        &[(json!({"idempotency_key": "5"}), "passport_suspended")],
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -110,15 +190,36 @@ async fn what_cannot_be_enforced_is_refused_by_name() {
     for (document, place) in [
         (document("data.export", json!({"max_bytes": 10})), "limits.data.export.max_bytes"),
         (document("data.export", json!({"max_rows": "ten"})), "limits.data.export.max_rows"),
-        (document("system.command.execute", json!({"allowed_commands": ["ls"], "allowed_working_directories": ["/a"]})), "limits.system.command.execute.allowed_working_directories"),
-        (document("payments.charge", json!({"currency_limits": {"USD": {"monthly_cap": 1}}})), "limits.payments.charge.currency_limits.USD.monthly_cap"),
+        (
+            document(
+                "system.command.execute",
+                json!({"allowed_commands": ["ls"], "allowed_working_directories": ["/a"]}),
+            ),
+            "limits.system.command.execute.allowed_working_directories",
+        ),
+        (
+            document("payments.charge", json!({"currency_limits": {"USD": {"monthly_cap": 1}}})),
+            "limits.payments.charge.currency_limits.USD.monthly_cap",
+        ),
         (document("messaging.send", json!({})), "capabilities.messaging.send"),
-        (with(good.clone(), "limits", json!({"max_actions_per_min": 1})), "limits.max_actions_per_min"),
-        (with(good.clone(), "capabilities", json!([{"id": "data.export", "params": {"only": 1}}])), "capabilities.data.export.params.only"),
+        (
+            with(good.clone(), "limits", json!({"max_actions_per_min": 1})),
+            "limits.max_actions_per_min",
+        ),
+        (
+            with(
+                good.clone(),
+                "capabilities",
+                json!([{"id": "data.export", "params": {"only": 1}}]),
+            ),
+            "capabilities.data.export.params.only",
+        ),
         (with(good.clone(), "status", "suspended"), "status"),
         (with(good, "assurance_level", "L0"), "assurance_level"),
     ] {
-        let reply = service.call("POST /v1/passports", &service.admin, json!({"agent": "a", "oap": document})).await;
+        let reply = service
+            .call("POST /v1/passports", &service.admin, json!({"agent": "a", "oap": document}))
+            .await;
         assert!(reply.is_problem(422, "invalid_oap").contains(place), "{reply:?}");
     }
 }
@@ -126,11 +227,25 @@ async fn what_cannot_be_enforced_is_refused_by_name() {
 #[tokio::test]
 async fn nothing_in_the_body_has_authority() {
     let service = Service::start();
-    let (own, other) = (import(&service, document("data.export", json!({"max_rows": 1}))).await, import(&service, document("data.export", json!({}))).await);
+    let (own, other) = (
+        import(&service, document("data.export", json!({"max_rows": 1}))).await,
+        import(&service, document("data.export", json!({}))).await,
+    );
     let (wide, pack) = (document("data.export", json!({})), "data.export.create.v1");
-    for (pack, id, is_allowed) in [(pack, json!(own.id), false), (pack, json!(other.id), false), (pack, Value::Null, false), ("IN_BODY", json!(own.id), false)] {
+    for (pack, id, is_allowed) in [
+        (pack, json!(own.id), false),
+        (pack, json!(other.id), false),
+        (pack, Value::Null, false),
+        ("IN_BODY", json!(own.id), false),
+    ] {
         let body = json!({"context": {"agent_id": id, "estimated_rows": 2}, "passport": wide, "policy": {"id": pack, "evaluation_rules": []}});
-        assert_eq!(service.call(&format!("POST /api/verify/policy/{pack}"), &own.secret, body).await.is(200)["decision"]["allow"], is_allowed);
+        assert_eq!(
+            service
+                .call(&format!("POST /api/verify/policy/{pack}"), &own.secret, body)
+                .await
+                .is(200)["decision"]["allow"],
+            is_allowed
+        );
     }
     assert_eq!(verify(&service, pack, &other, json!({"estimated_rows": 2})).await["allow"], true);
 }

@@ -46,7 +46,10 @@ impl Api {
         credential: &str,
         body: impl Into<reqwest::Body>,
     ) -> Reply {
-        Reply::of(self.request(route, credential).header("Content-Type", "application/json").body(body)).await
+        Reply::of(
+            self.request(route, credential).header("Content-Type", "application/json").body(body),
+        )
+        .await
     }
 
     pub async fn call_keyed(

@@ -141,12 +141,9 @@ impl History {
             Kind::Approval => self.tickets.absorb_answer(record, lacking, turn)?,
             Kind::Decision => {
                 self.absorb_debits(record, human, turn.time)?;
-let Some(passport) = record.passport else { return Some(()) };
-                let end = self
-                    .passports
-                    .get(&passport)?
-                    .as_ref()
-                    .map(|passport| passport.expires_at);
+                let Some(passport) = record.passport else { return Some(()) };
+                let end =
+                    self.passports.get(&passport)?.as_ref().map(|passport| passport.expires_at);
                 self.tickets.absorb_decision(
                     record,
                     lacking,
@@ -221,7 +218,7 @@ let Some(passport) = record.passport else { return Some(()) };
                 scope: self.scope_in(record, "scope", lacking)?.transpose()?,
                 expires_at: record.detail("expires_at")?,
                 max_depth: record.detail("max_depth")?,
-holder_key: record.detail("holder_key"),
+                holder_key: record.detail("holder_key"),
             }),
         };
         self.issuances.insert(record.passport?, (human, index));

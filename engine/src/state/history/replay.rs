@@ -57,12 +57,11 @@ impl History {
         language: u64,
         turn: Turn,
     ) -> Result<Replayed, Stop> {
-        let (Owner::Human(human), Some((_, recorded))) = (record.owner, &record.decision)
-        else {
+        let (Owner::Human(human), Some((_, recorded))) = (record.owner, &record.decision) else {
             return Err(Stop::Wrong("it is not a whole decision"));
         };
         let passport = record.passport.unwrap_or_default();
-if *recorded != Verdict::Deny {
+        if *recorded != Verdict::Deny {
             self.require_possible(record, passport, *recorded, turn)?;
         }
         if language > LANGUAGE_VERSION {
@@ -204,7 +203,7 @@ if *recorded != Verdict::Deny {
             state.learn(match need {
                 Need::Principal(id) => Fact::Principal(id, None),
                 Need::Name(name) => Fact::NameTaken(name, false),
-Need::Identity(identity) => Fact::Identity(identity, None),
+                Need::Identity(identity) => Fact::Identity(identity, None),
                 Need::Revocation(id) => Fact::Standing(
                     id,
                     if self.has_fallen(id) { Standing::Revoked } else { Standing::Sound },
@@ -283,7 +282,7 @@ Need::Identity(identity) => Fact::Identity(identity, None),
                 issued_at: past.expires_at,
                 expires_at: past.expires_at,
                 max_depth: past.max_depth,
-holder_key: past.holder_key.clone(),
+                holder_key: past.holder_key.clone(),
             })
         }))
     }

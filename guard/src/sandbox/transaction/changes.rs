@@ -47,7 +47,11 @@ impl Change {
 
 impl Stamp {
     pub fn of(facts: &Metadata) -> Self {
-        Self { inode: facts.ino(), contents: (!facts.is_dir()).then(|| (facts.size(), facts.mode(), facts.mtime(), facts.mtime_nsec())) }
+        Self {
+            inode: facts.ino(),
+            contents: (!facts.is_dir())
+                .then(|| (facts.size(), facts.mode(), facts.mtime(), facts.mtime_nsec())),
+        }
     }
 }
 
@@ -69,7 +73,9 @@ impl Transaction {
     /// Fails if any of the files has been changed by another since the transaction began.
     pub(super) fn require_no_conflict(&self, changes: &[Change]) -> Result<()> {
         let is_recent = |facts: &Metadata| {
-            SystemTime::UNIX_EPOCH + Duration::new(facts.ctime().max(0).unsigned_abs(), facts.ctime_nsec() as u32) >= self.began_at
+            SystemTime::UNIX_EPOCH
+                + Duration::new(facts.ctime().max(0).unsigned_abs(), facts.ctime_nsec() as u32)
+                >= self.began_at
         };
         let mut conflicts = Vec::new();
         for change in changes {
@@ -77,10 +83,23 @@ impl Transaction {
             let has_changed = match &now {
                 Some(facts) => !facts.is_dir() && is_recent(facts),
                 // Renamed inside, or else removed outside, which would have changed its directory.
-                None => change.was_copied && above.ancestors().find_map(|dir| fs::metadata(dir).ok()).is_none_or(|facts| is_recent(&facts)),
+                None => {
+                    change.was_copied
+                        && above
+                            .ancestors()
+                            .find_map(|dir| fs::metadata(dir).ok())
+                            .is_none_or(|facts| is_recent(&facts))
+                }
             };
-            conflicts.extend((has_changed || now.as_ref().map(Stamp::of) != change.before).then(|| change.path.display().to_string()));
-            ensure!(!above.is_dir() || access(above, Access::WRITE_OK).is_ok(), "nothing was applied, since you may not write {}", above.display());
+            conflicts.extend(
+                (has_changed || now.as_ref().map(Stamp::of) != change.before)
+                    .then(|| change.path.display().to_string()),
+            );
+            ensure!(
+                !above.is_dir() || access(above, Access::WRITE_OK).is_ok(),
+                "nothing was applied, since you may not write {}",
+                above.display()
+            );
         }
         conflicts.truncate(10);
         ensure!(conflicts.is_empty(), Conflict(conflicts.join(", ")));
@@ -109,7 +128,9 @@ pub(super) fn look(path: &Path) -> io::Result<Option<Metadata>> {
 }
 
 pub(super) fn has_real_directory(path: &Path) -> bool {
-    path.parent().is_some_and(|above| above.is_dir() && fs::canonicalize(above).is_ok_and(|real| real == above))
+    path.parent().is_some_and(|above| {
+        above.is_dir() && fs::canonicalize(above).is_ok_and(|real| real == above)
+    })
 }
 
 pub(super) fn digest_of(path: &Path) -> io::Result<String> {
@@ -122,9 +143,16 @@ pub(super) fn mode_of(facts: &Metadata) -> u32 {
 }
 
 /// `is_opaque` says that the directory was made anew, so that it holds only what the overlay has.
-fn add_contents(upper: &Path, real: &Path, is_real: bool, is_opaque: bool, changes: &mut Vec<Change>) -> Result<()> {
+fn add_contents(
+    upper: &Path,
+    real: &Path,
+    is_real: bool,
+    is_opaque: bool,
+    changes: &mut Vec<Change>,
+) -> Result<()> {
     let names = |dir: &Path| -> Result<Vec<_>> {
-        let mut names = fs::read_dir(dir)?.map(|item| Ok(item?.file_name())).collect::<Result<Vec<_>>>()?;
+        let mut names =
+            fs::read_dir(dir)?.map(|item| Ok(item?.file_name())).collect::<Result<Vec<_>>>()?;
         names.sort();
         Ok(names)
     };
@@ -134,32 +162,56 @@ fn add_contents(upper: &Path, real: &Path, is_real: bool, is_opaque: bool, chang
             add_removal(&real.join(name), changes)?;
         }
     }
-    own.iter().try_for_each(|name| add(&upper.join(name), &real.join(name), is_real, is_opaque, changes))
+    own.iter()
+        .try_for_each(|name| add(&upper.join(name), &real.join(name), is_real, is_opaque, changes))
 }
 
-fn add(upper: &Path, real: &Path, may_exist: bool, is_in_opaque: bool, changes: &mut Vec<Change>) -> Result<()> {
+fn add(
+    upper: &Path,
+    real: &Path,
+    may_exist: bool,
+    is_in_opaque: bool,
+    changes: &mut Vec<Change>,
+) -> Result<()> {
     let cannot_read = || format!("nothing was applied, since {} cannot be read", real.display());
     let (new, old) = (fs::symlink_metadata(upper)?, if may_exist { look(real)? } else { None });
     let has_mark = |name: &str| lgetxattr(upper, name, &mut [0_u8; 256]).is_ok();
     let after = match new.file_type() {
         kind if kind.is_dir() => After::Directory { mode: mode_of(&new) },
         kind if kind.is_symlink() => After::Link { target: fs::read_link(upper)? },
-        kind if kind.is_file() => After::File { source: upper.to_owned(), digest: digest_of(upper).with_context(cannot_read)?, mode: mode_of(&new) },
+        kind if kind.is_file() => After::File {
+            source: upper.to_owned(),
+            digest: digest_of(upper).with_context(cannot_read)?,
+            mode: mode_of(&new),
+        },
         // A whiteout. A pipe or a socket is not kept, and stands for one if it replaced something.
-        kind if kind.is_char_device() || old.is_some() => return old.map_or(Ok(()), |_| add_removal(real, changes)),
+        kind if kind.is_char_device() || old.is_some() => {
+            return old.map_or(Ok(()), |_| add_removal(real, changes));
+        }
         _ => return Ok(()),
     };
     let was_directory = old.as_ref().is_some_and(Metadata::is_dir);
     if was_directory && !new.is_dir() {
         fs::read_dir(real)?.try_for_each(|item| add_removal(&item?.path(), changes))?;
     }
-    let old_digest = old.as_ref().filter(|old| old.is_file()).map(|_| digest_of(real)).transpose().with_context(cannot_read)?;
+    let old_digest = old
+        .as_ref()
+        .filter(|old| old.is_file())
+        .map(|_| digest_of(real))
+        .transpose()
+        .with_context(cannot_read)?;
     if !old.as_ref().is_some_and(|old| after.is_at(real, old, old_digest.as_deref())) {
         let (before, was_copied) = (old.as_ref().map(Stamp::of), has_mark("user.overlay.origin"));
         changes.push(Change { path: real.to_owned(), before, old_digest, after, was_copied });
     }
     if new.is_dir() {
-        add_contents(upper, real, was_directory, is_in_opaque || has_mark("user.overlay.opaque"), changes)?;
+        add_contents(
+            upper,
+            real,
+            was_directory,
+            is_in_opaque || has_mark("user.overlay.opaque"),
+            changes,
+        )?;
     }
     Ok(())
 }
@@ -170,7 +222,13 @@ fn add_removal(path: &Path, changes: &mut Vec<Change>) -> Result<()> {
         fs::read_dir(path)?.try_for_each(|item| add_removal(&item?.path(), changes))?;
     }
     let old_digest = facts.is_file().then(|| digest_of(path).ok()).flatten();
-    changes.push(Change { path: path.to_owned(), before: Some(Stamp::of(&facts)), old_digest, after: After::Gone, was_copied: false });
+    changes.push(Change {
+        path: path.to_owned(),
+        before: Some(Stamp::of(&facts)),
+        old_digest,
+        after: After::Gone,
+        was_copied: false,
+    });
     Ok(())
 }
 

@@ -54,16 +54,24 @@ impl Transaction {
 
 /// Completes one transaction that a crash cut short while it was applied, and discards those cut short earlier.
 pub fn recover(store: &Store) -> Result<Option<Applied>> {
-    let dirs = fs::read_dir(store.transactions())?.map(|item| Ok(item?.path())).collect::<io::Result<Vec<_>>>()?;
+    let dirs = fs::read_dir(store.transactions())?
+        .map(|item| Ok(item?.path()))
+        .collect::<io::Result<Vec<_>>>()?;
     for dir in dirs {
         let (turn, lock) = (store.lock()?, File::open(dir.join("lock")));
         if lock.as_ref().is_ok_and(|lock| lock.try_lock().is_err()) {
             continue;
         }
         match fs::read(dir.join(FILE)) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => drop(remove_tree(&dir)),
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                drop(remove_tree(&dir))
+            }
             bytes => {
-                let journal: Journal = serde_json::from_slice(&bytes?).with_context(|| format!("{} is damaged; look at it, then remove it", dir.display()))?;
+                let journal: Journal = serde_json::from_slice(&bytes?).with_context(|| {
+                    format!("{} is damaged; look at it, then remove it", dir.display())
+                })?;
                 return journal.play(dir, store, turn).map(Some);
             }
         }
@@ -93,10 +101,16 @@ impl Journal {
                     After::File { source, .. } => store.set_aside(source, &change.path).ok(),
                     _ => None,
                 };
-                let kept = kept.map(|place| format!(" The command's version is in {}.", place.display())).unwrap_or_default();
-                warnings.push(format!("conflict: {path} was changed outside, and is left as it is.{kept}"));
+                let kept = kept
+                    .map(|place| format!(" The command's version is in {}.", place.display()))
+                    .unwrap_or_default();
+                warnings.push(format!(
+                    "conflict: {path} was changed outside, and is left as it is.{kept}"
+                ));
             }
-            if let Some((above, facts)) = change.path.parent().and_then(|above| Some((above, fs::metadata(above).ok()?))) {
+            if let Some((above, facts)) =
+                change.path.parent().and_then(|above| Some((above, fs::metadata(above).ok()?)))
+            {
                 disks.entry(facts.dev()).or_insert(above);
             }
         }
@@ -117,11 +131,18 @@ impl Change {
         let is_as_before = now.as_ref().map(Stamp::of) == self.before;
         match &now {
             // A file and a directory cannot replace each other in one step.
-            None if is_as_before || self.before.is_some_and(|before| before.contents.is_some() == wants_directory) => {}
+            None if is_as_before
+                || self
+                    .before
+                    .is_some_and(|before| before.contents.is_some() == wants_directory) => {}
             None => return Ok(is_removal),
             Some(facts) if facts.is_dir() && wants_directory => {}
             Some(facts) if !is_as_before => {
-                return Ok(self.after.is_at(path, facts, facts.is_file().then(|| digest_of(path)).transpose()?.as_deref()));
+                return Ok(self.after.is_at(
+                    path,
+                    facts,
+                    facts.is_file().then(|| digest_of(path)).transpose()?.as_deref(),
+                ));
             }
             Some(facts) if facts.is_dir() => match fs::remove_dir(path) {
                 Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => return Ok(false),
@@ -137,7 +158,9 @@ impl Change {
                 let inherited = fs::metadata(path)?.mode() & 0o3000;
                 fs::set_permissions(path, Permissions::from_mode(mode | inherited))?;
             }
-            After::Link { target } => symlink(target, draft).and_then(|()| fs::rename(draft, path))?,
+            After::Link { target } => {
+                symlink(target, draft).and_then(|()| fs::rename(draft, path))?
+            }
             After::File { source, mode, .. } => {
                 let (mut from, mut to) = (File::open(source)?, File::create_new(draft)?);
                 to.set_permissions(Permissions::from_mode(*mode))?;

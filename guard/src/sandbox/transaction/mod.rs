@@ -47,12 +47,16 @@ impl Transaction {
         std::thread::sleep(CLOCK_TICK.saturating_sub(began_at.elapsed().unwrap_or_default()));
         let mut transaction = Self { dir, layers: Vec::new(), began_at, _lock: lock };
         for (n, mount) in layout.writable().enumerate() {
-            let [upper, work] = ["upper", "work"].map(|name| transaction.dir.join(format!("{name}-{n}")));
+            let [upper, work] =
+                ["upper", "work"].map(|name| transaction.dir.join(format!("{name}-{n}")));
             let made = match mount.is_directory {
-                true => fs::create_dir(&upper)
-                    .and_then(|()| fs::create_dir(&work))
-                    .and_then(|()| fs::set_permissions(&upper, fs::metadata(&mount.path)?.permissions())),
-                false => fs::copy(&mount.path, &upper).and_then(|_| File::open(&upper)?.set_modified(SystemTime::UNIX_EPOCH)),
+                true => {
+                    fs::create_dir(&upper).and_then(|()| fs::create_dir(&work)).and_then(|()| {
+                        fs::set_permissions(&upper, fs::metadata(&mount.path)?.permissions())
+                    })
+                }
+                false => fs::copy(&mount.path, &upper)
+                    .and_then(|_| File::open(&upper)?.set_modified(SystemTime::UNIX_EPOCH)),
             };
             made.with_context(|| format!("cannot make an overlay for {}", mount.path.display()))?;
             transaction.layers.push(Layer { real: mount.path.clone(), upper, work });

@@ -138,7 +138,9 @@ async fn simulate(app: &Arc<App>, session: &Session, draft: Scope) -> ApiResult<
         let Some(past) = item.entry.past(&item.details) else { continue };
         let chain = match item.entry.passport {
             Some(id) => app.chains.by_id(id).await?.context("an entry's passport is missing")?,
-            None => Arc::new(procura_engine::Chain::bare(item.entry.human.parse().unwrap_or_default())),
+            None => {
+                Arc::new(procura_engine::Chain::bare(item.entry.human.parse().unwrap_or_default()))
+            }
         };
         checks.push((past, chain));
     }

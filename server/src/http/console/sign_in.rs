@@ -53,10 +53,17 @@ pub(super) async fn go_to_provider(State(app): Shared, query: Fields) -> ApiResu
     let (secret, next) = (hex::encode(rand::random::<[u8; 32]>()), query.get("next"));
     match provider(&app)?.begin(&attempt(&app, &secret)).await {
         Ok(url) => {
-            let cookie = set_cookie(&app, "attempt", &format!("{secret}.{}", hex::encode(next)), ATTEMPT.num_seconds());
+            let cookie = set_cookie(
+                &app,
+                "attempt",
+                &format!("{secret}.{}", hex::encode(next)),
+                ATTEMPT.num_seconds(),
+            );
             Ok((cookie, Redirect::to(&url)).into_response())
         }
-        Err(rejection) => show(&app, next, "", Some(&ApiError::unavailable(&rejection.to_string()))),
+        Err(rejection) => {
+            show(&app, next, "", Some(&ApiError::unavailable(&rejection.to_string())))
+        }
     }
 }
 
@@ -64,18 +71,39 @@ pub(super) async fn go_to_provider(State(app): Shared, query: Fields) -> ApiResu
 pub(super) async fn come_back(State(app): Shared, query: Fields) -> ApiResult<Response> {
     if query.given("code").is_none() {
         // Anyone can make this address, so nothing of it is repeated.
-        return show(&app, "", "", Some(&ApiError::forbidden("the identity provider did not sign you in; try again, or ask its admin")));
+        return show(
+            &app,
+            "",
+            "",
+            Some(&ApiError::forbidden(
+                "the identity provider did not sign you in; try again, or ask its admin",
+            )),
+        );
     }
     let returned = Some((query.get("code"), query.get("state")));
-    page_after(None, SignIn { next: "", link: "", has_provider: true, returned, approval: None, error: None })
+    page_after(
+        None,
+        SignIn { next: "", link: "", has_provider: true, returned, approval: None, error: None },
+    )
 }
 
-pub(super) async fn enter_by_code(State(app): Shared, headers: HeaderMap, Form(form): Form) -> ApiResult<Response> {
-    let (secret, next) = cookie(&app, &headers, "attempt").and_then(|value| value.split_once('.')).unwrap_or_default();
-    let (attempt, next) = (attempt(&app, secret), String::from_utf8(hex::decode(next).unwrap_or_default()).unwrap_or_default());
+pub(super) async fn enter_by_code(
+    State(app): Shared,
+    headers: HeaderMap,
+    Form(form): Form,
+) -> ApiResult<Response> {
+    let (secret, next) = cookie(&app, &headers, "attempt")
+        .and_then(|value| value.split_once('.'))
+        .unwrap_or_default();
+    let (attempt, next) = (
+        attempt(&app, secret),
+        String::from_utf8(hex::decode(next).unwrap_or_default()).unwrap_or_default(),
+    );
     let member = match !secret.is_empty() && attempt.has_state(form.get("state")) {
         true => app.signed_in(provider(&app)?.finish(&attempt, form.get("code")).await).await,
-        false => Err(app.unauthenticated("this sign-in was begun in another browser, or over 10 minutes ago; begin again")),
+        false => Err(app.unauthenticated(
+            "this sign-in was begun in another browser, or over 10 minutes ago; begin again",
+        )),
     };
     match member {
         Ok(member) => admit(&app, &member, &next).await,
@@ -120,7 +148,17 @@ async fn admit(app: &App, member: &Member, next: &str) -> ApiResult<Response> {
 
 fn show(app: &App, next: &str, link: &str, error: Option<&ApiError>) -> ApiResult<Response> {
     let approval = next.strip_prefix("/approvals/").and_then(|id| id.parse().ok());
-    page_after(error, SignIn { next, link, has_provider: app.provider.is_some(), returned: None, approval, error })
+    page_after(
+        error,
+        SignIn {
+            next,
+            link,
+            has_provider: app.provider.is_some(),
+            returned: None,
+            approval,
+            error,
+        },
+    )
 }
 
 async fn open(app: &App, principal: &Principal, is_link: bool) -> anyhow::Result<String> {

@@ -33,7 +33,12 @@ struct Evaluation<'a> {
 /// principal's name. The resource becomes the arguments. It is charged and recorded like any check.
 #[utoipa::path(post, path = "/access/v1/evaluation", tag = "Standards", request_body = Object,
     responses((status = 200, description = "`decision`, and in `context` the reasons and the receipt", body = Object)))]
-pub(super) async fn evaluate(State(app): Shared, caller: ApiResult<Member>, headers: HeaderMap, body: ApiResult<Body>) -> Response {
+pub(super) async fn evaluate(
+    State(app): Shared,
+    caller: ApiResult<Member>,
+    headers: HeaderMap,
+    body: ApiResult<Body>,
+) -> Response {
     let work = async {
         let (service, asked) = opened(caller, &headers, body)?;
         single(&app, &service, &asked).await
@@ -47,15 +52,23 @@ pub(super) async fn evaluate(State(app): Shared, caller: ApiResult<Member>, head
 /// `evaluations`.
 #[utoipa::path(post, path = "/access/v1/evaluations", tag = "Standards", request_body = Object,
     responses((status = 200, description = "`evaluations`, in the same order", body = Object)))]
-pub(super) async fn evaluate_batch(State(app): Shared, caller: ApiResult<Member>, headers: HeaderMap, body: ApiResult<Body>) -> Response {
+pub(super) async fn evaluate_batch(
+    State(app): Shared,
+    caller: ApiResult<Member>,
+    headers: HeaderMap,
+    body: ApiResult<Body>,
+) -> Response {
     let work = async {
         let (service, asked) = opened(caller, &headers, body)?;
         let items = match given(&asked, "evaluations").map(Json::as_array) {
             None | Some(Some([])) => return single(&app, &service, &asked).await,
             Some(Some(items)) if items.len() <= MAX_EVALUATIONS => items,
-            Some(_) => return Err(ApiError::invalid("`evaluations` must be a list of at most 256 items")),
+            Some(_) => {
+                return Err(ApiError::invalid("`evaluations` must be a list of at most 256 items"));
+            }
         };
-        let semantic = asked.get("options").and_then(|options| given(options, "evaluations_semantic"));
+        let semantic =
+            asked.get("options").and_then(|options| given(options, "evaluations_semantic"));
         let last = match semantic.map(Json::as_str) {
             None | Some(Some("execute_all")) => None,
             Some(Some("deny_on_first_deny")) => Some(false),
@@ -68,7 +81,8 @@ pub(super) async fn evaluate_batch(State(app): Shared, caller: ApiResult<Member>
         };
         let mut answers = Vec::new();
         for item in items {
-            let decided = async { Evaluation::read(&app, item, &asked)?.decide(&app, &service).await }.await;
+            let decided =
+                async { Evaluation::read(&app, item, &asked)?.decide(&app, &service).await }.await;
             let is_allowed = decided.as_ref().is_ok_and(Decision::is_allowed);
             answers.push(shown(decided));
             if last == Some(is_allowed) {
@@ -92,10 +106,15 @@ pub(super) async fn authzen_metadata(State(app): Shared) -> axum::Json<Value> {
     }))
 }
 
-fn opened(caller: ApiResult<Member>, headers: &HeaderMap, body: ApiResult<Body>) -> ApiResult<(Member, Json)> {
+fn opened(
+    caller: ApiResult<Member>,
+    headers: &HeaderMap,
+    body: ApiResult<Body>,
+) -> ApiResult<(Member, Json)> {
     let service = caller?;
     service.require(Role::Service)?;
-    let kind = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
+    let kind =
+        headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
     if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
         return Err(ApiError::invalid("send `Content-Type: application/json`"));
     }
@@ -113,8 +132,12 @@ async fn single(app: &App, service: &Member, asked: &Json) -> ApiResult<Value> {
 impl<'a> Evaluation<'a> {
     fn read(app: &App, item: &'a Json, defaults: &'a Json) -> ApiResult<Self> {
         let part = |name| match given(item, name).or_else(|| given(defaults, name)) {
-            Some(part) if part.as_object().is_none() => Err(ApiError::invalid(format!("`{name}` must be an object"))),
-            _ if item.as_object().is_none() => Err(ApiError::invalid("an evaluation must be an object")),
+            Some(part) if part.as_object().is_none() => {
+                Err(ApiError::invalid(format!("`{name}` must be an object")))
+            }
+            _ if item.as_object().is_none() => {
+                Err(ApiError::invalid("an evaluation must be an object"))
+            }
             part => Ok(part),
         };
         let text = |name, key| {
@@ -122,7 +145,9 @@ impl<'a> Evaluation<'a> {
             found.ok_or_else(|| ApiError::invalid(format!("`{name}.{key}` must be a string")))
         };
         let properties = |name| match part(name)?.and_then(|part| given(part, "properties")) {
-            Some(all) if all.as_object().is_none() => Err(ApiError::invalid(format!("`{name}.properties` must be an object"))),
+            Some(all) if all.as_object().is_none() => {
+                Err(ApiError::invalid(format!("`{name}.properties` must be an object")))
+            }
             all => Ok(all.cloned()),
         };
         let subject = [text("subject", "type")?, text("subject", "id")?];
@@ -131,10 +156,14 @@ impl<'a> Evaluation<'a> {
         let members = match (request.action.text_arguments(), properties("resource")?) {
             // So that `fs.read(/srv/**)` means here what it means everywhere.
             ([main, others @ ..], own) => {
-                let others = others.iter().map(|name| (*name, own.as_ref().and_then(|own| own.get(name)).cloned()));
+                let others = others
+                    .iter()
+                    .map(|name| (*name, own.as_ref().and_then(|own| own.get(name)).cloned()));
                 others.chain([(*main, Some(id.into()))]).collect()
             }
-            ([], own) => vec![("type", Some(kind.into())), ("id", Some(id.into())), ("properties", own)],
+            ([], own) => {
+                vec![("type", Some(kind.into())), ("id", Some(id.into())), ("properties", own)]
+            }
         };
         request.args = present(members);
         let context = present(vec![
@@ -142,7 +171,11 @@ impl<'a> Evaluation<'a> {
             ("action", properties("action")?),
             ("context", part("context")?.cloned()),
         ]);
-        Ok(Self { subject, request, context: (!context.is_empty()).then_some(Json::Object(context)) })
+        Ok(Self {
+            subject,
+            request,
+            context: (!context.is_empty()).then_some(Json::Object(context)),
+        })
     }
 
     async fn decide(self, app: &App, service: &Member) -> ApiResult<Decision> {
@@ -188,5 +221,9 @@ fn answer(result: ApiResult<Value>) -> Response {
 }
 
 fn status_of(error: &ApiError) -> StatusCode {
-    if error.status() == StatusCode::UNPROCESSABLE_ENTITY { StatusCode::BAD_REQUEST } else { error.status() }
+    if error.status() == StatusCode::UNPROCESSABLE_ENTITY {
+        StatusCode::BAD_REQUEST
+    } else {
+        error.status()
+    }
 }

@@ -84,7 +84,13 @@ struct Answer {
 }
 
 impl Answer {
-    async fn find(&mut self, app: &App, caller: &Caller, key: KeyHeader, body: ApiResult<Body>) -> ApiResult<()> {
+    async fn find(
+        &mut self,
+        app: &App,
+        caller: &Caller,
+        key: KeyHeader,
+        body: ApiResult<Body>,
+    ) -> ApiResult<()> {
         let asked = body?.strict()?;
         let context = asked.get("context").and_then(Json::as_object);
         let context = context.ok_or_else(|| ApiError::invalid("`context` must be an object"))?;
@@ -94,12 +100,20 @@ impl Answer {
         let (chain, service) = match caller {
             Caller::Member(service) => (passport_named(app, id).await?, Some(service.key_holder())),
             Caller::Agent(own) if id.parse() == Ok(own.holder().id) => (own.clone(), None),
-            Caller::Agent(_) => return Err(ApiError::forbidden("a passport checks only for itself; give its own id")),
+            Caller::Agent(_) => {
+                return Err(ApiError::forbidden(
+                    "a passport checks only for itself; give its own id",
+                ));
+            }
         };
         self.chain = Some(chain.clone());
         let pack = Pack::named(&self.pack).ok_or_else(|| {
             let known = Pack::ALL.map(Pack::id).join(", ");
-            ApiError::new(axum::http::StatusCode::NOT_FOUND, "policy_not_found", format!("the packs that can be checked are {known}"))
+            ApiError::new(
+                axum::http::StatusCode::NOT_FOUND,
+                "policy_not_found",
+                format!("the packs that can be checked are {known}"),
+            )
         })?;
         let request = pack.request(context.clone()).map_err(ApiError::invalid)?;
         // Clients choose keys for each agent, and one service may speak for many.
@@ -122,8 +136,10 @@ impl Answer {
 
     /// The schema asks for one set of names and defines another, so both are sent.
     async fn signed(self, app: &App) -> ApiResult<Map<String, Value>> {
-        let entry: Option<Entry> = self.decision.as_ref().and_then(|decision| part_of(&decision.receipt, 1));
-        let (id, now) = entry.map_or_else(|| (Uuid::new_v4(), app.clock.now()), |entry| (entry.id, entry.time));
+        let entry: Option<Entry> =
+            self.decision.as_ref().and_then(|decision| part_of(&decision.receipt, 1));
+        let (id, now) =
+            entry.map_or_else(|| (Uuid::new_v4(), app.clock.now()), |entry| (entry.id, entry.time));
         let document = match &self.chain {
             Some(chain) => document_of(app, chain).await?,
             None => Json::Null,
@@ -133,7 +149,8 @@ impl Answer {
         let passport = holder.map(|holder| holder.id).unwrap_or_default();
         let plain: Value = serde_json::from_str(&document.to_string()).unwrap_or_default();
         let digest = Hash::of(&[&canonical_json(&plain).map_err(anyhow::Error::from)?]).to_hex();
-        let reasons = self.findings.iter().map(|(code, message)| json!({"code": code, "message": message}));
+        let reasons =
+            self.findings.iter().map(|(code, message)| json!({"code": code, "message": message}));
         let keys = app.keys();
         let fields = json!({
             "decision_id": id,
@@ -151,10 +168,14 @@ impl Answer {
             "passport_digest": format!("sha256:{digest}"),
             "kid": kid(keys.log.public()),
         });
-        let mut fields: Map<String, Value> = serde_json::from_value(fields).map_err(anyhow::Error::from)?;
+        let mut fields: Map<String, Value> =
+            serde_json::from_value(fields).map_err(anyhow::Error::from)?;
         fields.extend(self.decision.map(|decision| ("procura".to_owned(), json!(decision))));
         let signature = keys.log.sign_object(&fields).map_err(anyhow::Error::from)?;
-        fields.insert("signature".to_owned(), format!("ed25519:{}", BASE64_STANDARD.encode(signature)).into());
+        fields.insert(
+            "signature".to_owned(),
+            format!("ed25519:{}", BASE64_STANDARD.encode(signature)).into(),
+        );
         Ok(fields)
     }
 }
@@ -163,15 +184,25 @@ fn findings(pack: Pack, decision: &Decision, request: &Request, chain: &Chain) -
     if decision.is_allowed() {
         return vec![("oap.allowed", "every link of the passport's chain allows this".to_owned())];
     }
-    let link = decision.approval.as_ref().map(|open| format!(" A human can answer at {}", open.url)).unwrap_or_default();
+    let link = decision
+        .approval
+        .as_ref()
+        .map(|open| format!(" A human can answer at {}", open.url))
+        .unwrap_or_default();
     let links = chain.links();
-    decision.reasons.iter().map(|reason| (pack.code(reason, request, &links), format!("{}{link}", reason.message))).collect()
+    decision
+        .reasons
+        .iter()
+        .map(|reason| (pack.code(reason, request, &links), format!("{}{link}", reason.message)))
+        .collect()
 }
 
 /// The document that the root passport was made from, or else its scope. An agent's own say counts for nothing.
 async fn document_of(app: &App, chain: &Chain) -> ApiResult<Json> {
     let index = app.chains.index_of(chain.root().id).await?.context("a passport is missing")?;
-    let stored = entries::by_index(&mut app.store.read().await?, index).await?.context("an issuance's entry is missing")?;
+    let stored = entries::by_index(&mut app.store.read().await?, index)
+        .await?
+        .context("an issuance's entry is missing")?;
     Ok(stored.details.get("oap").or(stored.details.get("scope")).cloned().unwrap_or_default())
 }
 

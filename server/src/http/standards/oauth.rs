@@ -33,7 +33,11 @@ const BAD_DETAILS: &str = "invalid_authorization_details";
 #[utoipa::path(post, path = "/oauth/token", tag = "Standards", security((), ("bearer" = [])),
     request_body(content = Object, content_type = "application/x-www-form-urlencoded"),
     responses((status = 200, description = "The new passport, as `access_token`", body = Object)))]
-pub(super) async fn exchange(State(app): Shared, key: KeyHeader, asked: OAuthRequest) -> OAuthResult<axum::Json<Json>> {
+pub(super) async fn exchange(
+    State(app): Shared,
+    key: KeyHeader,
+    asked: OAuthRequest,
+) -> OAuthResult<axum::Json<Json>> {
     require_plain_exchange(&app, &asked)?;
     let (mut terms, token) = (terms_in(&asked)?, asked.required("subject_token")?);
     let subject = app.identify(token).await?;
@@ -69,14 +73,27 @@ pub(super) async fn exchange(State(app): Shared, key: KeyHeader, asked: OAuthReq
 #[utoipa::path(post, path = "/oauth/introspect", tag = "Standards",
     request_body(content = Object, content_type = "application/x-www-form-urlencoded"),
     responses((status = 200, description = "`active`, and if so the passport's claims", body = Object)))]
-pub(super) async fn introspect(State(app): Shared, asked: OAuthRequest) -> OAuthResult<axum::Json<Json>> {
+pub(super) async fn introspect(
+    State(app): Shared,
+    asked: OAuthRequest,
+) -> OAuthResult<axum::Json<Json>> {
     let Some(client) = &asked.client else {
-        return Err(OAuthError("invalid_client", app.unauthenticated("give an API key as the client's secret")));
+        return Err(OAuthError(
+            "invalid_client",
+            app.unauthenticated("give an API key as the client's secret"),
+        ));
     };
     let inactive = axum::Json(Json::object([("active", false.into())]));
-    let is_visible = |chain: &Arc<Chain>| client.0.has(Role::Service) || client.may_read(chain.holder().human);
-    let Some(chain) = passport_in(&app, &asked).await?.filter(is_visible) else { return Ok(inactive) };
-    match app.state_with(Need::of_chain(&chain).collect()).await?.require_standing(&chain, app.clock.now()) {
+    let is_visible =
+        |chain: &Arc<Chain>| client.0.has(Role::Service) || client.may_read(chain.holder().human);
+    let Some(chain) = passport_in(&app, &asked).await?.filter(is_visible) else {
+        return Ok(inactive);
+    };
+    match app
+        .state_with(Need::of_chain(&chain).collect())
+        .await?
+        .require_standing(&chain, app.clock.now())
+    {
         Err(Refusal::Void(_) | Refusal::Erased) => return Ok(inactive),
         standing => standing.map_err(anyhow::Error::from)?,
     }
@@ -86,7 +103,11 @@ pub(super) async fn introspect(State(app): Shared, asked: OAuthRequest) -> OAuth
         ("token_type", if chain.holder().holder_key.is_some() { "DPoP" } else { "Bearer" }.into()),
         ("authorization_details", details_of(&chain)),
     ];
-    let claims = claims.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value.clone()));
+    let claims = claims
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (name.as_str(), value.clone()));
     Ok(axum::Json(Json::object(claims.chain(more))))
 }
 
@@ -97,14 +118,22 @@ pub(super) async fn introspect(State(app): Shared, asked: OAuthRequest) -> OAuth
 #[utoipa::path(post, path = "/oauth/revoke", tag = "Standards", security((), ("bearer" = [])),
     request_body(content = Object, content_type = "application/x-www-form-urlencoded"),
     responses((status = 200, description = "The token is of no more use")))]
-pub(super) async fn revoke_token(State(app): Shared, asked: OAuthRequest) -> OAuthResult<StatusCode> {
+pub(super) async fn revoke_token(
+    State(app): Shared,
+    asked: OAuthRequest,
+) -> OAuthResult<StatusCode> {
     let token = asked.required("token")?;
     if token.starts_with(crate::credentials::api_key::PREFIX) {
-        return Err(OAuthError::new("unsupported_token_type", "an API key is not revoked but replaced, with `procura principal`"));
+        return Err(OAuthError::new(
+            "unsupported_token_type",
+            "an API key is not revoked but replaced, with `procura principal`",
+        ));
     }
     let Some(target) = passport_in(&app, &asked).await? else { return Ok(StatusCode::OK) };
     let by = match &asked.client {
-        Some(client) if client.0.id == target.holder().human || client.0.has(Role::Admin) => Actor::Principal(client.key_holder()),
+        Some(client) if client.0.id == target.holder().human || client.0.has(Role::Admin) => {
+            Actor::Principal(client.key_holder())
+        }
         _ => {
             app.require_holder(&target, token, &asked.head, true).await?;
             Actor::Agent(target.clone())
@@ -139,29 +168,74 @@ pub(super) async fn oauth_metadata(State(app): Shared) -> axum::Json<Value> {
 
 /// A parameter that would narrow the token is refused, since ignoring it would give more than was asked.
 fn require_plain_exchange(app: &App, asked: &OAuthRequest) -> OAuthResult<()> {
-    let is_ours = |name| asked.get(name).is_none_or(|target| target == AUDIENCE || target.trim_end_matches('/') == app.public_url);
+    let is_ours = |name| {
+        asked.get(name).is_none_or(|target| {
+            target == AUDIENCE || target.trim_end_matches('/') == app.public_url
+        })
+    };
     if asked.required("grant_type")? != EXCHANGE {
-        return Err(OAuthError::new("unsupported_grant_type", format!("the only grant is {EXCHANGE}")));
+        return Err(OAuthError::new(
+            "unsupported_grant_type",
+            format!("the only grant is {EXCHANGE}"),
+        ));
     }
     let faults = [
-        (![ACCESS_TOKEN, JWT, ID_TOKEN].contains(&asked.required("subject_token_type")?), "invalid_request", "`subject_token_type` must name an access_token, a jwt or an id_token"),
-        (asked.get("requested_token_type").is_some_and(|kind| kind != ACCESS_TOKEN && kind != JWT), "invalid_request", "`requested_token_type` must name an access_token or a jwt"),
-        (asked.get("actor_token").is_some(), "invalid_request", "`actor_token` is not supported; name the `agent` in `authorization_details`"),
-        (asked.get("scope").is_some(), "invalid_scope", "give the scope in `authorization_details`, and leave `scope` out"),
-        (!is_ours("audience") || !is_ours("resource"), "invalid_target", "a passport is for this service alone; leave `audience` and `resource` out"),
+        (
+            ![ACCESS_TOKEN, JWT, ID_TOKEN].contains(&asked.required("subject_token_type")?),
+            "invalid_request",
+            "`subject_token_type` must name an access_token, a jwt or an id_token",
+        ),
+        (
+            asked
+                .get("requested_token_type")
+                .is_some_and(|kind| kind != ACCESS_TOKEN && kind != JWT),
+            "invalid_request",
+            "`requested_token_type` must name an access_token or a jwt",
+        ),
+        (
+            asked.get("actor_token").is_some(),
+            "invalid_request",
+            "`actor_token` is not supported; name the `agent` in `authorization_details`",
+        ),
+        (
+            asked.get("scope").is_some(),
+            "invalid_scope",
+            "give the scope in `authorization_details`, and leave `scope` out",
+        ),
+        (
+            !is_ours("audience") || !is_ours("resource"),
+            "invalid_target",
+            "a passport is for this service alone; leave `audience` and `resource` out",
+        ),
     ];
-    faults.into_iter().find(|(is_so, ..)| *is_so).map_or(Ok(()), |(_, name, cause)| Err(OAuthError::new(name, cause)))
+    faults
+        .into_iter()
+        .find(|(is_so, ..)| *is_so)
+        .map_or(Ok(()), |(_, name, cause)| Err(OAuthError::new(name, cause)))
 }
 
 /// The body that `POST /v1/passports` would be sent.
 fn terms_in(asked: &OAuthRequest) -> OAuthResult<Object> {
-    let details: Json = asked.required("authorization_details")?.parse().map_err(|error| OAuthError::new(BAD_DETAILS, error))?;
+    let details: Json = asked
+        .required("authorization_details")?
+        .parse()
+        .map_err(|error| OAuthError::new(BAD_DETAILS, error))?;
     let mut terms = match details.as_array() {
-        Some([Json::Object(only)]) if only.get("type").and_then(Json::as_str) == Some(DETAILS_TYPE) => only.clone(),
-        _ => return Err(OAuthError::new(BAD_DETAILS, format!("give a list of one object, whose `type` is {DETAILS_TYPE}"))),
+        Some([Json::Object(only)])
+            if only.get("type").and_then(Json::as_str) == Some(DETAILS_TYPE) =>
+        {
+            only.clone()
+        }
+        _ => {
+            return Err(OAuthError::new(
+                BAD_DETAILS,
+                format!("give a list of one object, whose `type` is {DETAILS_TYPE}"),
+            ));
+        }
     };
     terms.remove("type");
-    let client = asked.client.as_ref().map(|client| client.0.name.as_str()).or(asked.get("client_id"));
+    let client =
+        asked.client.as_ref().map(|client| client.0.name.as_str()).or(asked.get("client_id"));
     if let Some(name) = client {
         terms.entry("agent".to_owned()).or_insert(name.into());
     }
@@ -178,6 +252,10 @@ async fn passport_in(app: &App, asked: &OAuthRequest) -> OAuthResult<Option<Arc<
 
 fn details_of(chain: &Chain) -> Json {
     let holder = chain.holder();
-    let only = [("type", DETAILS_TYPE.into()), ("agent", holder.agent.as_str().into()), ("scope", holder.scope.source())];
+    let only = [
+        ("type", DETAILS_TYPE.into()),
+        ("agent", holder.agent.as_str().into()),
+        ("scope", holder.scope.source()),
+    ];
     Json::Array(vec![Json::object(only)])
 }

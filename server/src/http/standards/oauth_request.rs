@@ -35,20 +35,37 @@ impl FromRequest<Arc<App>> for OAuthRequest {
         let (head, body) = request.into_parts();
         let Body(bytes) = Body::from_request(Request::from_parts(head.clone(), body), app).await?;
         let mut fields = BTreeMap::new();
-        for (name, value) in url::form_urlencoded::parse(&bytes).filter(|(_, value)| !value.is_empty()) {
+        for (name, value) in
+            url::form_urlencoded::parse(&bytes).filter(|(_, value)| !value.is_empty())
+        {
             if fields.insert(name.to_string(), value.into_owned()).is_some() {
-                return Err(OAuthError::new("invalid_request", format!("`{}` is given twice; give it once", excerpt(&name))));
+                return Err(OAuthError::new(
+                    "invalid_request",
+                    format!("`{}` is given twice; give it once", excerpt(&name)),
+                ));
             }
         }
         let secret = match authorization(&head) {
             Some((scheme, pair)) if is_named(scheme, &["basic"]) => {
-                let pair = BASE64_STANDARD.decode(pair).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-                Some(pair.and_then(|pair| Some(pair.rsplit_once(':')?.1.to_owned())).unwrap_or_default())
+                let pair = BASE64_STANDARD
+                    .decode(pair)
+                    .ok()
+                    .and_then(|bytes| String::from_utf8(bytes).ok());
+                Some(
+                    pair.and_then(|pair| Some(pair.rsplit_once(':')?.1.to_owned()))
+                        .unwrap_or_default(),
+                )
             }
             Some((_, credential)) => Some(credential.to_owned()),
             None => fields.get("client_secret").cloned(),
         };
-        let unknown = |error: ApiError| if error.status().is_server_error() { error.into() } else { OAuthError("invalid_client", error) };
+        let unknown = |error: ApiError| {
+            if error.status().is_server_error() {
+                error.into()
+            } else {
+                OAuthError("invalid_client", error)
+            }
+        };
         let client = match secret {
             Some(secret) => match app.identify(&secret).await.map_err(unknown)? {
                 Caller::Member(member) => Some(member),
@@ -67,7 +84,9 @@ impl OAuthRequest {
     }
 
     pub fn required(&self, name: &str) -> OAuthResult<&str> {
-        let missing = || format!("`{name}` is missing; send it in a form, as application/x-www-form-urlencoded");
+        let missing = || {
+            format!("`{name}` is missing; send it in a form, as application/x-www-form-urlencoded")
+        };
         self.get(name).ok_or_else(|| OAuthError::new("invalid_request", missing()))
     }
 }
@@ -111,10 +130,14 @@ impl IntoResponse for OAuthError {
             _ => '?',
         };
         let description: String = error.0.detail.chars().map(plain).collect();
-        let mut response = error.restyled(status, axum::Json(json!({"error": name, "error_description": description})));
+        let mut response = error
+            .restyled(status, axum::Json(json!({"error": name, "error_description": description})));
         response.headers_mut().remove(header::WWW_AUTHENTICATE);
         if status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(r#"Basic realm="procura""#));
+            response.headers_mut().insert(
+                header::WWW_AUTHENTICATE,
+                HeaderValue::from_static(r#"Basic realm="procura""#),
+            );
         }
         response
     }
