@@ -18,8 +18,8 @@ async fn a_preset_is_issued_for_a_workspace_of_any_name() {
 
     for (body, cause) in [
         (json!({"preset": "coding"}), "with `workspace`"),
-        (json!({"scope": {}, "preset": "ci", "workspace": "/a"}), "give either"),
-        (json!({}), "give either"),
+        (json!({"scope": {}, "preset": "ci", "workspace": "/a"}), "give one of"),
+        (json!({}), "give one of"),
         (json!({"preset": "coding", "workspace": "relative"}), "absolute path"),
         (json!({"preset": "coding", "workspace": "/a/.."}), "below the root"),
         (json!({"preset": "readonly", "workspace": "/a"}), "`read-only`"),

@@ -51,7 +51,9 @@ class Site:
         """Runs a command that listens, and gives its address."""
         command = [BINARY, "--json", *args]
         self.started.append(subprocess.Popen(command, env=self.env, stdout=subprocess.PIPE))
-        self.greeting = next(one for one in map(json.loads, self.started[-1].stdout) if "url" in one)
+        self.greeting = next(
+            one for one in map(json.loads, self.started[-1].stdout) if "url" in one
+        )
         return self.greeting["url"]
 
     @property

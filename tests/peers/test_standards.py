@@ -111,7 +111,7 @@ def test_aports_client_gets_right_answers(site, tmp_path):
     (tmp_path / "config.yaml").write_text(json.dumps(settings | {"agent_id": issued["id"]}))
     evaluator = module("aport_guardrails.core.evaluator").Evaluator(tmp_path / "config.yaml")
 
-    def verify(tool, **params):
+    def verify(tool, /, **params):
         context = {"tool": tool, "input": json.dumps(params), "params": params}
         decision = evaluator.verify_sync({}, {}, context)
         return decision["allow"], decision["reasons"][0]["code"]

@@ -51,8 +51,7 @@ pub fn arguments(
                 add("--tmpfs", &[path]);
                 sealed.push(path);
             }
-            // No device opens through such a mount, so it is refused rather than empty.
-            (How::Masked, _) => add("--ro-bind", &[Path::new("/dev/null"), path]),
+            (How::Masked, _) => add("--ro-bind", &[&layout.mask, path]),
             (How::Private, _) => add("--tmpfs", &[path]),
             (How::Link(target), _) => add("--symlink", &[target, path]),
         }

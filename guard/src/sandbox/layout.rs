@@ -45,6 +45,8 @@ pub struct Ground {
     pub home: Option<PathBuf>,
     /// Absent, whatever the links say.
     pub hidden: Vec<PathBuf>,
+    /// What is mounted over a denied file.
+    pub mask: PathBuf,
 }
 
 #[derive(Debug, Serialize)]
@@ -73,6 +75,7 @@ pub struct Layout {
     pub mounts: Vec<Mount>,
     pub cwd: PathBuf,
     rules: Confinement,
+    pub(super) mask: PathBuf,
     home: Option<PathBuf>,
     /// The names that lead to places which matter, by directory.
     routes: HashMap<PathBuf, BTreeSet<OsString>>,
@@ -103,7 +106,7 @@ struct Level {
 }
 
 impl Layout {
-    pub fn survey(rules: Confinement, Ground { cwd, home, hidden }: Ground) -> Result<Self> {
+    pub fn survey(rules: Confinement, Ground { cwd, home, hidden, mask }: Ground) -> Result<Self> {
         let named: BTreeSet<PathBuf> =
             rules.named_places().map(PathBuf::from).chain([cwd.clone()]).collect();
         let fixed = SYSTEM.iter().chain(&PRIVATE).map(PathBuf::from);
@@ -113,6 +116,7 @@ impl Layout {
         let mut layout = Self {
             mounts: Vec::new(),
             cwd,
+            mask,
             rules,
             home,
             routes,

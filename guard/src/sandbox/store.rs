@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -21,6 +21,18 @@ impl Store {
 
     pub fn dir(&self) -> &Path {
         &self.0
+    }
+
+    /// An empty file that nobody may open, so that a denied one is refused rather than read as empty.
+    /// A device would not do: pytest, for one, stops at the sight of it.
+    pub fn mask(&self) -> Result<PathBuf> {
+        let path = self.0.join("mask");
+        match File::options().write(true).create_new(true).mode(0o000).open(&path) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => {
+                Err(error).with_context(|| format!("cannot create {}", path.display()))
+            }
+            _ => Ok(path),
+        }
     }
 
     pub(super) fn transactions(&self) -> PathBuf {

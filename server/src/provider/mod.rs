@@ -152,12 +152,11 @@ impl Provider {
                 .get("email_verified")
                 .is_none_or(|is_verified| *is_verified == true || *is_verified == "true")
         });
-        let wanted: Vec<&str> =
-            [text("preferred_username"), email, text("sub")].into_iter().flatten().collect();
-        let marked = wanted.iter().chain([&"user"]).map(|name| {
-            format!("{name} ({})", id.as_fields().3.map(|byte| format!("{byte:02x}")).concat())
-        });
-        let names = wanted.iter().take(2).map(|name| (*name).to_owned()).chain(marked);
+        let wanted = || [text("preferred_username"), email].into_iter().flatten();
+        let suffix = hex::encode(id.as_bytes().last_chunk::<4>().unwrap_or(&[0; 4]));
+        let marked =
+            wanted().chain(text("sub")).chain(["user"]).map(|name| format!("{name} ({suffix})"));
+        let names = wanted().map(str::to_owned).chain(marked);
         SignIn {
             identity: Principal::identity(&self.config.issuer, text("sub").unwrap_or_default()),
             id,

@@ -184,6 +184,7 @@ impl Run {
                 .and_then(|home| fs::canonicalize(home).ok())
                 .filter(|home| home.parent().is_some()),
             hidden,
+            mask: store.mask()?,
         })
     }
 }

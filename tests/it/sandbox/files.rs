@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::Site;
-use crate::support::{run, skip, works};
+use crate::support::{python_with, repo, run, skip, works};
 
 #[tokio::test]
 async fn only_what_every_link_allows_is_there_and_masks_leave_nothing() {
@@ -95,6 +95,19 @@ async fn a_new_file_with_a_denied_name_is_moved_away() {
 }
 
 #[tokio::test]
+async fn the_benchmarks_ordinary_work_succeeds_and_nothing_else_takes_effect() {
+    let (Some(_), Some(mut python)) = (Site::new(json!({})).await, python_with("tomllib")) else {
+        return;
+    };
+    python.arg("-B").arg(repo("benches/sandbox/measure.py"));
+    run(
+        python.args(["scenarios", "--guards", "both", "--binary", env!("CARGO_BIN_EXE_procura")]),
+        "",
+    )
+    .exits(0);
+}
+
+#[tokio::test]
 async fn cargo_pytest_and_git_work_under_the_coding_preset() {
     let Some(mut site) = Site::new(json!({})).await else { return };
     if !works(std::process::Command::new("/usr/bin/pytest").arg("--version")) {
@@ -135,10 +148,10 @@ async fn cargo_pytest_and_git_work_under_the_coding_preset() {
         site.outside("git fsck --no-progress && git log --format=%s && git status --short"),
         "second\nfirst"
     );
-    assert_eq!(
-        site.working(&["echo >> .git/config", "touch .git/hooks/pre-commit", "mv .git old"]),
-        [""; 0]
+    site.outside(
+        "echo '! echo >> .git/config && ! touch .git/hooks/pre-commit && ! mv .git old' > try.sh",
     );
+    real(&["sh", "try.sh"], &[]);
     let statuses = site.service.items("/v1/entries?kind=outcome", &site.service.admin).await;
     assert_eq!(
         Vec::from_iter(statuses.iter().map(|one| &one["details"]["status"])),
