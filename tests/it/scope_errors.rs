@@ -135,3 +135,15 @@ fn long_paths_and_many_links_count_as_work() {
         assert!(judgement.reasons[0].message.contains("too large"));
     }
 }
+
+#[test]
+fn a_sum_that_is_spelled_otherwise_than_in_the_rules_is_refused() {
+    let parse = |sum: &str| {
+        let allow = serde_json::json!([{"action": "pay", "args": {"amount": {"max": 5}}}]);
+        procura_engine::Scope::parse(serde_json::json!({"allow": allow, "budgets": [{"action": "p*", "sum": sum, "max": 9}]}).into())
+    };
+    for sum in ["AMOUNT", " amount ", "ａｍｏｕｎｔ"] {
+        assert!(parse(sum).unwrap_err().to_string().contains("spell this argument `amount`"));
+    }
+    assert!(parse("amount").is_ok() && parse("fee").is_ok());
+}

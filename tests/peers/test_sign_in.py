@@ -124,6 +124,9 @@ def test_only_a_live_token_of_the_provider_for_this_service_is_taken(site, provi
         provider.token(exp=int(time.time()) - 5),
         provider.token(nbf=int(time.time()) + 500),
         provider.token(algorithm="none"),
+        provider.token(sub=""),
+        provider.token(events={}),
+        provider.token(aud=["console", "other"], azp="other"),
         provider.token("hush" * 8, "HS256"),
         provider.token(rsa.generate_private_key(65537, 2048)),
     ]
@@ -142,6 +145,8 @@ def test_a_principal_is_its_subject_whatever_its_name_and_groups_become(site, pr
     site.api("PATCH /v1/principals/ada", site.admin_key, {"roles": ["auditor", "approver"]})
     later = me(preferred_username="countess")
     assert (later["id"], later["roles"]) == (firsts[0]["id"], ["approver"])
+    assert me(groups=["security"], iat=int(time.time()) - 30)["roles"] == ["approver"]
+    assert me(groups=["security"])["roles"] == ["auditor", "approver"]
     for name in ("ada", "admin", "me"):
         other = me(sub=f"not {name}", preferred_username=name)
         assert other["name"].startswith(f"{name} (") and other["roles"] == []

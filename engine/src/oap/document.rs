@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use super::Pack;
 use super::rules::Draft;
+use crate::Amount;
 use crate::json::{Json, Object};
 use crate::text::excerpt;
 use crate::time::Time;
@@ -65,6 +66,14 @@ impl Import {
             let limits = Limits { pack, document, params: capability.get("params"), used: &used };
             limits.require_assurance(pack.least_assurance())?;
             draft.add(&limits)?;
+            let others = capability.as_object().into_iter().flat_map(Object::keys);
+            given.extend(
+                others
+                    .filter(|name| {
+                        !["id", "params", "name", "description"].contains(&name.as_str())
+                    })
+                    .map(|name| format!("{place}.{name}")),
+            );
             given.extend(places(&format!("{place}.params"), limits.params)?);
         }
         for (name, value) in members("limits", document.get("limits"))? {
@@ -76,6 +85,9 @@ impl Import {
                 None => given.extend(says_something(value).then_some(place)),
             }
         }
+        let is_misspelt =
+            |name: &&String| *name != "limits" && name.to_lowercase().contains("limit");
+        given.extend(members("oap", Some(document))?.keys().filter(is_misspelt).cloned());
         given.extend(places("mcp", document.get("mcp"))?);
         given.retain(|place| !used.borrow().contains(place));
         if let Some((first, others)) = given.split_first() {
@@ -139,7 +151,18 @@ impl<'a> Limits<'a> {
         texts("regions", self.document.get("regions"))
     }
 
-    pub fn require_assurance(&self, least: u32) -> Imported<()> {
+    pub fn require_level(&self, least: &Json) -> Imported<()> {
+        match assurance(least) {
+            None => fault(&self.place("require_assurance_at_least"), "must be such as L2"),
+            // L4KYC and L4FIN vouch for different things.
+            Some(4..) if self.document.get("assurance_level") != Some(least) => {
+                fault("assurance_level", format!("must be {least}"))
+            }
+            Some(level) => self.require_assurance(level),
+        }
+    }
+
+    fn require_assurance(&self, least: u32) -> Imported<()> {
         match self.document.get("assurance_level").map_or(Some(0), assurance) {
             Some(level) if level >= least => Ok(()),
             _ => fault(
@@ -150,13 +173,15 @@ impl<'a> Limits<'a> {
     }
 }
 
-/// `L4KYC` and `L4FIN` are both 4.
-pub(super) fn assurance(level: &Json) -> Option<u32> {
+fn assurance(level: &Json) -> Option<u32> {
     level.as_str()?.strip_prefix('L')?.chars().next()?.to_digit(10)
 }
 
 pub(super) fn whole_number(place: &str, value: Option<&Json>) -> Imported<Option<u64>> {
-    match value.map(Json::as_u64) {
+    let read = |value: &Json| {
+        Amount::of(value).ok().filter(Amount::is_whole)?.to_string().split('.').next()?.parse().ok()
+    };
+    match value.map(read) {
         Some(None) => fault(place, "must be a whole number, 0 or more"),
         number => Ok(number.flatten()),
     }

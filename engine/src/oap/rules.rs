@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Pack;
-use super::document::{Imported, Limits, assurance, fault, members, whole_number};
+use super::document::{Imported, Limits, fault, members, whole_number};
 use crate::json::Json;
 
 #[derive(Default)]
@@ -73,17 +73,30 @@ impl Draft {
         {
             *slot = json!({"max": max, "optional": true});
         }
-        let without_env = json!({"action": "shell.exec", "args": args});
-        args.as_object_mut().map(|args| args.insert("env".to_owned(), json!({"any": true})));
-        let mut with_env = json!({"action": "shell.exec", "args": args});
+        let rule = |args: &Value| json!({"action": "shell.exec", "args": args});
+        let with_env = |env: Value| {
+            let mut args = args.clone();
+            args.as_object_mut().map(|args| args.insert("env".to_owned(), env));
+            rule(&args)
+        };
         let variables = limits.list("blocked_env_vars")?.unwrap_or_default();
-        if !variables.is_empty() {
-            let blocked = |name| json!({"action": "shell.exec", "args": {"env": {"glob": name}}});
-            with_env =
-                json!({"rule": with_env, "except": Vec::from_iter(variables.iter().map(blocked))});
-            self.deny.extend(variables.iter().map(|name| json!(format!("env.set({name})"))));
-        }
+        let blocked = variables.iter().map(|name| rule(&json!({"env": {"glob": name}})));
+        // An exception is in doubt when its argument is missing, so no `env` takes a rule of its own.
+        let mut rules = match variables.is_empty() {
+            true => vec![with_env(json!({"any": true, "optional": true}))],
+            false => vec![
+                rule(&args),
+                json!({"rule": with_env(json!({"any": true})), "except": Vec::from_iter(blocked)}),
+            ],
+        };
+        self.deny.extend(variables.iter().map(|name| json!(format!("env.set({name})"))));
         for pattern in limits.list("blocked_patterns")?.unwrap_or_default() {
+            if pattern.starts_with('^') || pattern.ends_with('$') {
+                return fault(
+                    &limits.place("blocked_patterns"),
+                    "holds a regular expression, which cannot be enforced; write plain text, with `*`",
+                );
+            }
             let pattern = pattern.replace('?', "*");
             let mut spellings = vec![pattern.to_lowercase(), pattern.to_uppercase(), pattern];
             spellings.sort();
@@ -92,12 +105,13 @@ impl Draft {
             self.deny.extend(spellings.into_iter().map(blocked));
         }
         // The pack says nothing of what a command names, and any command can be redirected.
-        self.allow.extend(["fs.read", "fs.write"].map(Value::from));
-        let fetches =
-            commands.iter().any(|words| words.starts_with("curl") || words.starts_with("wget"));
-        self.allow.extend((is_any || fetches).then(|| "net.fetch".into()));
-        self.allow.extend(is_any.then(|| "env.set".into()));
-        Ok(vec![without_env, with_env])
+        rules.extend(["fs.read", "fs.write"].map(Value::from));
+        let fetches = commands
+            .iter()
+            .any(|words| ["curl", "wget", "git"].iter().any(|program| words.starts_with(program)));
+        rules.extend((is_any || fetches).then(|| "net.fetch".into()));
+        rules.extend(is_any.then(|| "env.set".into()));
+        Ok(rules)
     }
 
     fn tools(&mut self, limits: &Limits) -> Imported<Vec<Value>> {
@@ -134,12 +148,8 @@ impl Draft {
     }
 
     fn charges(&mut self, limits: &Limits) -> Imported<Named> {
-        match limits.get("require_assurance_at_least").map(assurance) {
-            Some(Some(level)) => limits.require_assurance(level)?,
-            Some(None) => {
-                return fault(&limits.place("require_assurance_at_least"), "must be such as L2");
-            }
-            None => {}
+        if let Some(least) = limits.get("require_assurance_at_least") {
+            limits.require_level(least)?;
         }
         // In this pack an empty list allows all.
         let some_of = |name| -> Imported<Option<Value>> {
@@ -174,8 +184,14 @@ impl Draft {
         let supported = limits.list("supported_currencies")?;
         let overall = whole_number("capabilities.params.max_amount", limits.param("max_amount"))?;
         let currency_of_overall = overall.and_then(|_| limits.param("currency")?.as_str());
-        let mut rules = Vec::new();
-        for (currency, caps) in members(&place, limits.get("currency_limits"))? {
+        let (mut rules, currencies) = (Vec::new(), members(&place, limits.get("currency_limits"))?);
+        if currency_of_overall.is_some_and(|own| !currencies.contains_key(own)) {
+            return fault(
+                "capabilities.params.currency",
+                "must be one of those in `currency_limits`",
+            );
+        }
+        for (currency, caps) in currencies {
             let place = format!("{place}.{currency}");
             let is_unknown = |name: &&String| !matches!(name.as_str(), "max_per_tx" | "daily_cap");
             if let Some(name) = members(&place, Some(caps))?.keys().find(is_unknown) {

@@ -1,12 +1,13 @@
 //! From JSON to a [`Scope`] and its rules.
 
 use super::parse_constraint::{parse_constraint, pattern_operator};
-use super::parse_limits::{check_acceptance, parse_budget, parse_pin};
+use super::parse_limits::{check_acceptance, parse_budget, parse_pin, require_same_spelling};
 use super::site::Site;
 use super::{Arguments, Constraint, Rule, Rules, Scope, ScopeError};
 use crate::Verdict;
 use crate::action::{BuiltIn, MAX_ACTION_CHARS, is_action_char};
 use crate::json::{Json, MAX_DEPTH};
+use crate::meter::Meter;
 use crate::pattern::Glob;
 use crate::text::{excerpt, spelling_advice};
 
@@ -24,12 +25,14 @@ impl Scope {
                 Some("ask") => Verdict::Ask,
                 _ => Verdict::Deny,
             };
-        let mut reader = RuleReader { rules_read: 0 };
+        let (mut reader, meter) = (RuleReader { rules_read: 0 }, Meter::quick());
         let allow = reader.list(site.get("allow"))?;
         let ask = reader.list(site.get("ask"))?;
         let deny = reader.list(site.get("deny"))?;
-        let budgets =
-            reader.each(site.get("budgets"), "a list of budgets", |_, site| parse_budget(site))?;
+        let budgets = reader.each(site.get("budgets"), "a list of budgets", |_, site| {
+            let budget = parse_budget(site)?;
+            require_same_spelling(&budget, allow.iter().chain(&ask), site, &meter).map(|()| budget)
+        })?;
         let pins = reader.each(site.get("pins"), "a list of pins", |_, site| parse_pin(site))?;
         reader.each(site.get("accept"), "a list of accepted findings", |_, site| {
             check_acceptance(site)

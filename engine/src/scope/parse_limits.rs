@@ -1,13 +1,17 @@
 //! From JSON to a scope's budgets, pins and accepted findings.
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::budget::Period;
 use super::parse::{argument_name, bare_rule, long_rule};
 use super::site::Site;
-use super::{Budget, Pin, ScopeError};
+use super::{Arguments, Budget, Pin, Rule, ScopeError};
 use crate::advice::Flaw;
 use crate::amount::Amount;
 use crate::digest;
 use crate::json::Json;
+use crate::meter::Meter;
+use crate::text::excerpt;
 
 const A_BUDGET: &str =
     "a budget such as {\"action\": \"net.fetch\", \"max\": 100, \"per\": \"day\"}";
@@ -38,6 +42,36 @@ pub(super) fn parse_budget(site: &Site) -> Result<Budget, ScopeError> {
     let what = ["action", "args", "sum"].map(|key| Json::from(site.value.get(key).cloned()));
     let identity = digest(&(what, per.as_str()));
     Ok(Budget { rule, sum, max, per, identity })
+}
+
+/// A `sum` that is nearly the name which the rules use would deny every request, and only in use.
+pub(super) fn require_same_spelling<'a>(
+    budget: &Budget,
+    rules: impl Iterator<Item = &'a Rule>,
+    site: &Site,
+    meter: &Meter,
+) -> Result<(), ScopeError> {
+    let Some((sum, site)) = budget.sum.as_deref().zip(site.get("sum")) else { return Ok(()) };
+    let plain = |name: &str| name.trim().nfkc().collect::<String>().to_lowercase();
+    let wanted = plain(sum);
+    let counted = rules.take_while(|_| meter.spend(16)).filter(|rule| {
+        rule.folded_action.common_example(&budget.rule.folded_action, meter).is_some()
+    });
+    let named = counted
+        .filter_map(|rule| rule.args.as_ref())
+        .flat_map(Arguments::constraints)
+        .map(|(name, _)| name);
+    let alike: Vec<&str> = named
+        .take_while(|name| meter.spend(64 + name.len()))
+        .filter(|name| plain(name) == wanted)
+        .collect();
+    match alike.first().filter(|_| !alike.contains(&sum)) {
+        Some(name) => Err(site.error(format!(
+            "the rules spell this argument `{}`; write it the same way",
+            excerpt(name)
+        ))),
+        None => Ok(()),
+    }
 }
 
 pub(super) fn parse_pin(site: &Site) -> Result<Pin, ScopeError> {

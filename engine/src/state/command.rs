@@ -109,6 +109,8 @@ pub struct NewPrincipal {
 #[derive(Debug)]
 pub struct SignIn {
     pub identity: [u8; 32],
+    /// When it said so, in seconds since 1970.
+    pub issued_at: i64,
     /// For a first sign-in: the id, and names in order of choice.
     pub id: Uuid,
     pub names: Vec<Name>,

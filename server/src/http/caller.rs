@@ -5,15 +5,17 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
-use procura_engine::state::{Actor, Command, KeyHolder, Need, Refusal, Reply, SignIn};
+use procura_engine::state::{Actor, Command, KeyHolder, Kind, Need, Owner, Refusal, Reply, SignIn};
 use procura_engine::text::excerpt;
 use procura_engine::{Chain, Principal, Role};
+use procura_ledger::Entry;
 use uuid::Uuid;
 
 use super::{ApiError, ApiResult, App};
 use crate::credentials::api_key;
 use crate::provider::Rejection;
 use crate::store::principals::{self, By};
+use crate::store::search;
 
 /// Stands for the caller wherever a principal is named.
 pub(super) const ME: &str = "me";
@@ -176,12 +178,32 @@ impl App {
 
     /// The principal that the provider vouches for, which is made or brought up to date first.
     pub(super) async fn signed_in(&self, vouched: Result<SignIn, Rejection>) -> ApiResult<Member> {
-        let sign_in = vouched.map_err(|rejection| match rejection {
+        let mut sign_in = vouched.map_err(|rejection| match rejection {
             Rejection::Refused(_) => self.unauthenticated(&rejection.to_string()),
             Rejection::Unreachable => ApiError::unavailable(&rejection.to_string()),
         })?;
         let known =
             principals::find(&mut self.store.read().await?, By::KeyHash(&sign_in.identity)).await?;
+        if let Some(known) =
+            known.as_ref().filter(|one| !sign_in.roles_after(&one.roles).is_subset(&one.roles))
+        {
+            // Otherwise a token from before a role was taken away would bring it back.
+            let last = search::latest(
+                &mut self.store.scan().await?,
+                Owner::Human(known.id),
+                Kind::Principal,
+                u64::MAX,
+            )
+            .await?;
+            let last = last
+                .map(|stored| Entry::from_leaf(&stored.leaf))
+                .transpose()
+                .map_err(anyhow::Error::from)?;
+            if last.is_some_and(|entry| entry.seq > 0 && entry.time.timestamp() > sign_in.issued_at)
+            {
+                sign_in.roles.retain(|_, is_given| !*is_given);
+            }
+        }
         if let Some(principal) =
             known.filter(|one| one.disabled || sign_in.roles_after(&one.roles) == one.roles)
         {
@@ -218,9 +240,8 @@ impl App {
         }
         let chain = self.chains.by_token(token, &keys).await?;
         chain.ok_or_else(|| {
-            self.unauthenticated(
-                "this is not a passport or API key of this service, or a token of its provider; check that it was copied whole",
-            )
+            let provider = self.provider.as_ref().map(|provider| format!(", or a token of the issuer {}", provider.issuer()));
+            self.unauthenticated(&format!("this is not a passport or API key of this service{}; check that it was copied whole", provider.unwrap_or_default()))
         })
     }
 

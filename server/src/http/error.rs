@@ -91,6 +91,10 @@ impl IntoResponse for ApiError {
         // For the console, which shows it as a page.
         response.extensions_mut().insert(self.0);
         self.1.map(|cause| response.extensions_mut().insert(cause));
+        // The body may be unread, and then the connection cannot be used again.
+        if status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
         let advice = match status {
             _ if is_about_proof => {
                 Some((header::WWW_AUTHENTICATE, r#"DPoP error="invalid_dpop_proof""#))

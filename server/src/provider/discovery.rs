@@ -41,7 +41,8 @@ impl Discovery {
                 tokio::time::sleep(BETWEEN_READS.saturating_sub(end.elapsed())).await;
             }
             let start = Instant::now();
-            *last_try = Some([start, start]);
+            // If this caller hangs up, the next one tries again.
+            *last_try = Some([last_try.map_or(asked_at, |[earlier, _]| earlier), start]);
             match self.line.discover().await {
                 Ok(metadata) => {
                     *self.known.lock().unwrap_or_else(PoisonError::into_inner) =

@@ -81,6 +81,10 @@ impl Provider {
         IdentityProvider { issuer, client_id: device_client_id.unwrap_or(client_id), scopes }
     }
 
+    pub fn issuer(&self) -> &str {
+        &self.config.issuer
+    }
+
     /// By what the token claims.
     pub fn is_issuer_of(&self, token: &str) -> bool {
         part_of::<Value>(token, 1)
@@ -90,10 +94,10 @@ impl Provider {
     /// An ID token, or an access token that is a JWT. With a `nonce`, it is one of the code flow.
     pub async fn verify(&self, token: &str, nonce: Option<&Nonce>) -> Result<SignIn, Rejection> {
         let refused = |cause: &str| Rejection::Refused(cause.to_owned());
-        let (parsed, claims): (CoreIdToken, Value) =
-            token.parse().ok().zip(part_of(token, 1)).ok_or_else(|| {
-                refused("it is not a JWT with `iss`, `sub`, `aud`, `iat` and `exp`")
-            })?;
+        let parsed: CoreIdToken = token.parse().map_err(|error| {
+            refused(&format!("it does not read as an ID token ({})", excerpt(&format!("{error}"))))
+        })?;
+        let claims: Value = part_of(token, 1).unwrap_or_default();
         let config = &self.config;
         let others =
             config.device_client_id.iter().chain(&config.audiences).filter(|_| nonce.is_none());
@@ -129,6 +133,17 @@ impl Provider {
         {
             return Err(refused("it is not valid yet"));
         }
+        if claims.get("events").is_some() || claims.get("sub").is_none_or(|subject| subject == "") {
+            return Err(refused("it signs nobody in"));
+        }
+        let is_client =
+            |id: &str| id == config.client_id || Some(id) == config.device_client_id.as_deref();
+        if named.len() > 1
+            && is_client(audience)
+            && claims.get("azp").and_then(Value::as_str).is_some_and(|party| !is_client(party))
+        {
+            return Err(refused("it was given to another client"));
+        }
         if claims.get("cnf").is_some() {
             return Err(refused(
                 "it is bound to a key, and only a passport's binding can be checked",
@@ -158,6 +173,7 @@ impl Provider {
             wanted().chain(text("sub")).chain(["user"]).map(|name| format!("{name} ({suffix})"));
         let names = wanted().map(str::to_owned).chain(marked);
         SignIn {
+            issued_at: claims.get("iat").and_then(Value::as_f64).unwrap_or_default() as i64,
             identity: Principal::identity(&self.config.issuer, text("sub").unwrap_or_default()),
             id,
             names: names

@@ -34,7 +34,8 @@ pub struct Selection {
 pub struct Check {
     pub past: Past,
     pub human: String,
-    pub passport: Uuid,
+    /// A check of an AuthZEN `user` has none.
+    pub passport: Option<Uuid>,
 }
 
 impl Selection {
@@ -86,5 +87,5 @@ impl Selection {
 }
 
 fn check_of(RecordedEntry { entry, details, .. }: RecordedEntry) -> Option<Check> {
-    Some(Check { past: entry.past(&details)?, passport: entry.passport?, human: entry.human })
+    Some(Check { past: entry.past(&details)?, passport: entry.passport, human: entry.human })
 }

@@ -49,15 +49,19 @@ impl Simulate {
     pub async fn run(self, connection: &Connection, output: Output) -> Result<()> {
         let candidate = ScopeFile::read(&self.file)?.scope;
         let client = connection.as_principal()?;
-        let checks = self.selection.checks(&client, output).await?;
-        let (mut latest, mut chains) = (HashMap::<Uuid, Rc<Chain>>::new(), Vec::new());
+        let mut checks = self.selection.checks(&client, output).await?;
+        checks.retain(|check| check.passport.is_some() || self.role != Role::Passport);
+        let (mut latest, mut chains) =
+            (HashMap::<(&str, Option<Uuid>), Rc<Chain>>::new(), Vec::new());
         for check in &checks {
-            let chain =
-                match latest.get(&check.passport).filter(|chain| chain.since < check.past.index) {
-                    Some(chain) => chain.clone(),
-                    None => Rc::new(self.chain(&client, check).await?),
-                };
-            latest.insert(check.passport, chain.clone());
+            let chain = match latest
+                .get(&(&check.human, check.passport))
+                .filter(|chain| chain.since < check.past.index)
+            {
+                Some(chain) => chain.clone(),
+                None => Rc::new(self.chain(&client, check).await?),
+            };
+            latest.insert((&check.human, check.passport), chain.clone());
             chains.push(chain);
         }
 
@@ -98,7 +102,9 @@ impl Simulate {
         match self.role {
             Role::Policy => LinkName::Policy.id(),
             Role::Ceiling => LinkName::Ceiling.id(),
-            Role::Passport => self.selection.passport.unwrap_or(check.passport).to_string(),
+            Role::Passport => {
+                self.selection.passport.or(check.passport).unwrap_or_default().to_string()
+            }
         }
     }
 

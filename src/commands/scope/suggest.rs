@@ -124,9 +124,10 @@ impl Suggest {
 
     async fn current_scope(&self, client: &Client, checks: &[Check]) -> Result<Option<Scope>> {
         let Some(newest) = checks.first() else { return Ok(None) };
-        let newest = client.passport(self.selection.passport.unwrap_or(newest.passport)).await?;
+        let Some(id) = self.selection.passport.or(newest.passport) else { return Ok(None) };
+        let newest = client.passport(id).await?;
         if self.selection.agent.is_none() && self.selection.passport.is_none() {
-            let passports: BTreeSet<_> = checks.iter().map(|check| check.passport).collect();
+            let passports: BTreeSet<_> = checks.iter().filter_map(|check| check.passport).collect();
             for id in passports.into_iter().take(MOST_PASSPORTS) {
                 let other = client.passport(id).await?;
                 if other.agent != newest.agent && other.scope != newest.scope {

@@ -113,6 +113,13 @@ async fn a_user_is_held_to_the_policy_and_a_ceiling_that_it_must_have() {
         [5, 0, 0, 0]
     );
     service.cli(&["admin", "fsck"]).exits(0);
+    std::fs::write(service.home.path().join("none.json"), "{}").unwrap();
+    assert!(
+        service
+            .cli(&["scope", "simulate", "none.json", "--as", "ceiling"])
+            .exits(0)
+            .contains("1 from allow to deny")
+    );
 }
 
 #[tokio::test]

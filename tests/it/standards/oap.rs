@@ -134,6 +134,12 @@ async fn each_packs_limits_hold() {
     )
     .await;
 
+    let passport = import(&service, document("system.command.execute", json!({"allowed_commands": ["ls"], "approval_required": true, "max_execution_time": 5.0}))).await;
+    let cases =
+        [(json!({}), "approval_required"), (json!({"command": "> /srv/a"}), "approval_required")];
+    expect(&service, "system.command.execute.v1", &passport, json!({"command": "ls"}), &cases)
+        .await;
+
     let limits = json!({"allowed_servers": ["https://a.example"], "allowed_tool_prefixes": ["issues."], "blocked_tools": ["issues.delete"], "max_timeout": 5, "max_calls_per_minute": 100});
     let passport = import(&service, document("mcp.tool.execute", limits)).await;
     let cases = [
@@ -213,6 +219,30 @@ async fn what_cannot_be_enforced_is_refused_by_name() {
                 json!([{"id": "data.export", "params": {"only": 1}}]),
             ),
             "capabilities.data.export.params.only",
+        ),
+        (
+            with(
+                good.clone(),
+                "capabilities",
+                json!([{"id": "data.export", "limits": {"max_rows": 1}}]),
+            ),
+            "capabilities.data.export.limits",
+        ),
+        (with(good.clone(), "Limits", json!({})), "Limits"),
+        (
+            document(
+                "system.command.execute",
+                json!({"allowed_commands": ["*"], "blocked_patterns": ["^halt"]}),
+            ),
+            "blocked_patterns",
+        ),
+        (
+            with(
+                document("payments.charge", json!({"currency_limits": {"USD": {}}})),
+                "capabilities",
+                json!([{"id": "payments.charge", "params": {"max_amount": 1, "currency": "usd"}}]),
+            ),
+            "params.currency",
         ),
         (with(good.clone(), "status", "suspended"), "status"),
         (with(good, "assurance_level", "L0"), "assurance_level"),

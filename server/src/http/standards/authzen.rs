@@ -10,7 +10,7 @@ use procura_engine::json::{Json, Object};
 use procura_engine::{Chain, Request, Role};
 use serde_json::{Value, json};
 
-use super::{Question, passport_named};
+use super::{Question, passport_named, unknown};
 use crate::http::authorize::request_of;
 use crate::http::caller::Member;
 use crate::http::input::Body;
@@ -183,9 +183,11 @@ impl<'a> Evaluation<'a> {
             ["passport", id] => passport_named(app, id).await?,
             ["user", name] if !name.contains('\0') => {
                 let found = principals::find(&mut app.store.read().await?, By::Name(name)).await?;
-                Arc::new(Chain::bare(found.ok_or_else(|| ApiError::not_found("principal"))?.id))
+                Arc::new(Chain::bare(
+                    found.ok_or_else(|| unknown("no principal has that name"))?.id,
+                ))
             }
-            _ => return Err(ApiError::not_found("subject of type `passport` or `user`")),
+            _ => return Err(unknown("`subject.type` must be passport or user")),
         };
         let (request, service) = (&self.request, Some(service.key_holder()));
         Question { chain, request, context: self.context, service, key: None }.decide(app).await

@@ -65,6 +65,14 @@ async fn passport_named(app: &App, id: &str) -> ApiResult<Arc<Chain>> {
         Ok(id) => app.chains.by_id(id).await?,
         Err(_) => None,
     };
-    let chain = found.ok_or_else(|| ApiError::not_found("passport"))?;
+    let chain = found.ok_or_else(|| {
+        unknown(
+            "there is no such passport; give the `id` that this service gave when it issued one",
+        )
+    })?;
     require_unbound(&chain).map(|()| chain)
+}
+
+fn unknown(detail: &str) -> ApiError {
+    ApiError::new(axum::http::StatusCode::NOT_FOUND, "not_found", detail)
 }

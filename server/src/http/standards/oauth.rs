@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::StatusCode;
+use procura_api::NewPassport;
 use procura_engine::json::{Json, Object};
 use procura_engine::state::{Actor, Command, Need, Refusal};
 use procura_engine::{Chain, Role};
 use serde_json::{Value, json};
 
 use super::oauth_request::{OAuthError, OAuthRequest, OAuthResult};
-use crate::credentials::{AUDIENCE, Claims, proof};
+use crate::credentials::{AUDIENCE, Claims, api_key, proof};
 use crate::http::caller::Caller;
 use crate::http::idempotency::KeyHeader;
 use crate::http::input::Body;
@@ -55,6 +56,9 @@ pub(super) async fn exchange(
         (_, None) => {}
     }
     let body = Body(Json::Object(terms).to_string().into_bytes());
+    body.parse::<NewPassport>(&app).map_err(|error| {
+        OAuthError::new(BAD_DETAILS, error.0.detail.split(" at line ").next().unwrap_or_default())
+    })?;
     let (_, axum::Json(issued)) = issue_passport(State(app.clone()), subject, key, body).await?;
     let chain = app.genuine_passport(&issued.token).await?;
     Ok(axum::Json(Json::object([
@@ -123,10 +127,12 @@ pub(super) async fn revoke_token(
     asked: OAuthRequest,
 ) -> OAuthResult<StatusCode> {
     let token = asked.required("token")?;
-    if token.starts_with(crate::credentials::api_key::PREFIX) {
+    if token.starts_with(api_key::PREFIX)
+        || app.provider.as_ref().is_some_and(|provider| provider.is_issuer_of(token))
+    {
         return Err(OAuthError::new(
             "unsupported_token_type",
-            "an API key is not revoked but replaced, with `procura principal`",
+            "only passports are revoked here; replace an API key, and ask the provider about its tokens",
         ));
     }
     let Some(target) = passport_in(&app, &asked).await? else { return Ok(StatusCode::OK) };

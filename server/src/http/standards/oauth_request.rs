@@ -66,7 +66,7 @@ impl FromRequest<Arc<App>> for OAuthRequest {
                 OAuthError("invalid_client", error)
             }
         };
-        let client = match secret {
+        let client = match secret.filter(|secret| !secret.is_empty()) {
             Some(secret) => match app.identify(&secret).await.map_err(unknown)? {
                 Caller::Member(member) => Some(member),
                 // It has no more say than the token in the form.
