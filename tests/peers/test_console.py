@@ -213,6 +213,9 @@ def test_people_are_added_given_roles_and_disabled(site, signed_in):
     assert site.api("POST /v1/authorize", token, shell("ls"))["decision"] == "deny"
     own.goto("/")
     expect(own.get_by_role("heading", name="Sign in")).to_be_visible()
+    site.api("PATCH /v1/principals/cy", site.admin_key, {"disabled": False})
+    own.goto("/")
+    expect(own.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
 def test_markup_is_text_on_every_page(site, signed_in):

@@ -21,8 +21,8 @@ pub struct Facts {
     /// What a directory here can be given as a whole, once what is restricted below it is masked.
     pub directory: Access,
     pub may_write: bool,
-    /// Whether reading it is restricted by a pattern that starts with a name.
-    pub is_denied_by_name: bool,
+    /// What the restrictions that start with a name leave, whatever is granted.
+    pub unrestricted: Access,
     /// For reading and for writing.
     below: [Below; 2],
 }
@@ -51,7 +51,7 @@ pub(super) static NOTHING: Facts = Facts {
     file: Access::None,
     directory: Access::None,
     may_write: false,
-    is_denied_by_name: false,
+    unrestricted: Access::None,
     below: [NOTHING_BELOW; 2],
 };
 
@@ -103,11 +103,13 @@ impl Facts {
                 (true, true) => Access::Write,
             };
         let names_it = |one: &Clause| view.here(one) && view.of(one).here_by_name;
+        let is_unnamed =
+            |links: &[Clauses]| !links.iter().flat_map(|link| &link.restrictions).any(names_it);
         Self {
             file: access(allows(reads), allows(writes)),
             directory: access(allows(reads) && is_open(reads, false), is_open(writes, true)),
             may_write: allows(writes),
-            is_denied_by_name: reads.iter().flat_map(|link| &link.restrictions).any(names_it),
+            unrestricted: access(is_unnamed(reads), is_unnamed(writes)),
             below: [reads, writes].map(|links| view.below(rules, links, positions)),
         }
     }
@@ -122,6 +124,11 @@ impl Facts {
             || [Access::Read, Access::Write].into_iter().zip(&self.below).any(|(level, below)| {
                 has(level) && counts(below.may_be_restricted, restrictions_float)
             })
+    }
+
+    /// By a pattern that has come here by name.
+    pub fn is_restricted_below(&self) -> bool {
+        self.below.iter().any(|below| below.may_be_restricted == Reach::Anchored)
     }
 
     /// The names below which more than `access` may be granted, for a directory that is not listed.

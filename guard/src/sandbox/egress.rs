@@ -132,7 +132,7 @@ async fn connect(url: &Url, is_trusted: bool) -> Result<TcpStream> {
                 is_trusted
                     || name == "localhost"
                     || !found.iter().any(|address| is_near(address.ip())),
-                "{name} leads to this machine or its link, which only a rule that names the address itself can allow"
+                "{name} leads to a loopback or link-local address, which only a rule that names the address itself can allow"
             );
             found
         }

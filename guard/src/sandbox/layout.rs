@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::fs::{self, FileType};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 use procura_engine::confinement::{Access, Confinement, Spot};
 use serde::Serialize;
+
+use super::store::{CLOCK_TICK, changed_at, open_up};
 
 /// What any program needs. It can be read unless a rule denies it by name.
 const SYSTEM: [&str; 21] = [
@@ -38,6 +41,8 @@ const PRIVATE: [&str; 2] = ["/tmp", "/run"];
 const KERNELS: [&str; 3] = ["/proc", "/dev", "/sys"];
 /// Bubblewrap takes 9,000 arguments.
 const MAX_MOUNTS: usize = 2000;
+/// A link can lead to the whole disk, and what lies there is judged by its real name in any case.
+const NAMES_BEHIND_LINKS: usize = 50_000;
 
 /// Where a command runs. All paths are real ones.
 pub struct Ground {
@@ -85,6 +90,16 @@ pub struct Layout {
     guarded: BTreeMap<PathBuf, Option<PathBuf>>,
     /// A link cannot be masked, so what a restricted one leads to is.
     link_targets: Vec<(PathBuf, Access)>,
+    names_left_behind_links: usize,
+    began_at: SystemTime,
+    is_sweeping: bool,
+}
+
+pub struct Sweep {
+    /// New, and with a name that may not be written.
+    pub strays: Vec<PathBuf>,
+    /// Links that may not be written and are gone or replaced, with where they led.
+    pub lost_links: Vec<(PathBuf, PathBuf)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -124,18 +139,22 @@ impl Layout {
             caps,
             guarded,
             link_targets: Vec::new(),
+            names_left_behind_links: NAMES_BEHIND_LINKS,
+            began_at: SystemTime::now(),
+            is_sweeping: false,
         };
         places.iter().for_each(|place| layout.add_route(place));
         let mut limits: Vec<_> =
             hidden.into_iter().chain(sockets()).map(|path| (path, Access::None)).collect();
-        // A second round masks what the first one's links lead to.
-        for _ in 0..2 {
+        // A further round masks what the last one's links lead to. Caps only fall, so it ends.
+        loop {
             for (path, access) in limits {
                 layout.add_route(&path);
                 layout.caps.entry(path).and_modify(|cap| *cap = access.min(*cap)).or_insert(access);
             }
             layout.walk(|_| true);
             limits = std::mem::take(&mut layout.link_targets);
+            limits.retain(|(path, access)| layout.caps.get(path).is_none_or(|cap| cap > access));
             if limits.is_empty() {
                 break;
             }
@@ -161,18 +180,31 @@ impl Layout {
         nearest.is_some_and(|mount| mount.access != How::Private)
     }
 
-    /// What has appeared since the survey and may not be written. No mount can keep a name from being made.
-    pub fn strays(mut self) -> Vec<PathBuf> {
+    /// What mounts cannot prevent, as it has happened since the survey.
+    pub fn sweep(mut self) -> Sweep {
         let writable: Vec<PathBuf> = self.writable().map(|mount| mount.path.clone()).collect();
         let before = std::mem::take(&mut self.guarded);
+        self.is_sweeping = true;
         self.walk(|path| {
             writable.iter().any(|root| root.starts_with(path) || path.starts_with(root))
         });
-        let is_new = |(path, target): &(PathBuf, Option<PathBuf>)| before.get(path) != Some(target);
-        let mut strays: Vec<PathBuf> =
-            self.guarded.into_iter().filter(is_new).map(|(path, _)| path).collect();
+        // What only came along with its directory is the user's: the command cannot move such a one.
+        let is_recent = |path: &Path| {
+            fs::symlink_metadata(path)
+                .is_ok_and(|facts| changed_at(&facts) + CLOCK_TICK >= self.began_at)
+        };
+        let new = self
+            .guarded
+            .iter()
+            .filter(|(path, target)| before.get(*path) != Some(target) && is_recent(path));
+        let mut strays: Vec<PathBuf> = new.map(|(path, _)| path.clone()).collect();
         strays.dedup_by(|later, earlier| later.starts_with(earlier));
-        strays
+        let lost =
+            before.into_iter().filter(|(path, target)| self.guarded.get(path) != Some(target));
+        Sweep {
+            strays,
+            lost_links: lost.filter_map(|(path, target)| Some((path, target?))).collect(),
+        }
     }
 
     fn add_route(&mut self, place: &Path) {
@@ -211,7 +243,12 @@ impl Layout {
             let read = |item: std::io::Result<fs::DirEntry>| {
                 item.and_then(|item| Ok((item.file_name(), item.file_type()?)))
             };
-            let listed = fs::read_dir(path).and_then(|items| items.map(read).collect());
+            let list = || fs::read_dir(path).and_then(|items| items.map(read).collect());
+            // The command may have closed a directory on what it left there.
+            let may_open = self.is_sweeping && level.access == Access::Write;
+            let listed = list().or_else(|error| {
+                if may_open { open_up(path).and_then(|()| list()) } else { Err(error) }
+            });
             if listed.is_ok() || level.access > Access::None {
                 return listed.ok();
             }
@@ -277,7 +314,7 @@ impl Layout {
         };
         let access = match zone {
             Zone::Private => Access::None,
-            Zone::System if !facts.is_denied_by_name => granted.max(Access::Read),
+            Zone::System if facts.unrestricted > Access::None => granted.max(Access::Read),
             _ => granted,
         };
         let cap = self
@@ -300,6 +337,15 @@ impl Layout {
     }
 
     fn add_link(&mut self, path: &Path, level: Level, above: Level) {
+        if let Some(target) = self
+            .rules
+            .facts(level.spot)
+            .is_restricted_below()
+            .then(|| fs::canonicalize(path).ok())
+            .flatten()
+        {
+            self.cap_behind_link(&target, level.spot);
+        }
         if level.access < above.access {
             self.link_targets
                 .extend(fs::canonicalize(path).ok().map(|target| (target, level.access)));
@@ -311,6 +357,25 @@ impl Layout {
                 access: How::Link(target),
                 is_directory: false,
             }));
+        }
+    }
+
+    /// For rules that name what is in `real` by way of a link.
+    fn cap_behind_link(&mut self, real: &Path, spot: Spot) {
+        for item in fs::read_dir(real).into_iter().flatten().flatten() {
+            let Some(left) =
+                self.names_left_behind_links.checked_sub(1).filter(|_| !self.is_sweeping)
+            else {
+                return;
+            };
+            self.names_left_behind_links = left;
+            let spot = self.rules.below(spot, &item.file_name().to_string_lossy());
+            let (most, goes_on) =
+                (self.rules.facts(spot).unrestricted, self.rules.facts(spot).is_restricted_below());
+            self.link_targets.extend((most < Access::Write).then(|| (item.path(), most)));
+            if most > Access::None && goes_on && item.file_type().is_ok_and(|kind| kind.is_dir()) {
+                self.cap_behind_link(&item.path(), spot);
+            }
         }
     }
 

@@ -12,6 +12,6 @@ pub mod transaction;
 
 pub use self::arguments::arguments;
 pub use self::checker::Checker;
-pub use self::layout::{Ground, How, Layout, Mount};
+pub use self::layout::{Ground, How, Layout, Mount, Sweep};
 pub use self::process::{Ended, Launch};
 pub use self::store::Store;

@@ -1,11 +1,12 @@
 //! Starting a sandbox, watching over it, and ending it.
 
 use std::collections::BTreeMap;
-use std::io::{IoSliceMut, Write};
+use std::io::{IoSliceMut, IsTerminal, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::sync::{Arc, PoisonError};
 use std::{env, fs};
 
@@ -48,6 +49,8 @@ pub struct Launch<'a> {
     pub env: BTreeMap<String, String>,
     pub service: Url,
     pub checker: &'a Checker,
+    /// A command could write its own answer into a pipe that a review then reads.
+    pub is_reviewed: bool,
 }
 
 /// No process of the sandbox is left.
@@ -180,6 +183,11 @@ impl Launch<'_> {
         command
             .args(arguments(self.layout, self.transaction, &extras))
             .args(["--", inside::PROGRAM]);
+        if self.is_reviewed && !std::io::stdin().is_terminal() {
+            command.stdin(Stdio::null());
+        }
+        // An inherited descriptor of a directory would lead out.
+        close_fds::set_fds_cloexec_threadsafe(3, &[]);
         terminal.map(|terminal| terminal.attach(&mut command)).transpose()?;
         command.spawn().with_context(|| {
             format!("cannot start {}, so nothing was run", self.bubblewrap.display())

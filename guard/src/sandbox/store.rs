@@ -2,13 +2,17 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use uuid::Uuid;
 
 use crate::hook::make_private_dir;
+
+/// Files are stamped by a clock that can be this far behind.
+pub(super) const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 pub struct Store(PathBuf);
 
@@ -51,7 +55,7 @@ impl Store {
             .0
             .join("kept")
             .join(Uuid::now_v7().to_string())
-            .join(name.file_name().unwrap_or_default());
+            .join(name.strip_prefix("/").unwrap_or(name));
         let moved = || {
             place.parent().map(fs::create_dir_all).transpose()?;
             match fs::rename(path, &place) {
@@ -83,7 +87,7 @@ pub(super) fn remove_tree(path: &Path) -> io::Result<()> {
     fs::remove_dir(path)
 }
 
-fn open_up(directory: &Path) -> io::Result<()> {
+pub(super) fn open_up(directory: &Path) -> io::Result<()> {
     match fs::metadata(directory)?.permissions().mode() {
         mode if mode & 0o700 == 0o700 => Ok(()),
         mode => fs::set_permissions(directory, Permissions::from_mode(mode | 0o700)),
@@ -102,4 +106,10 @@ fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Unlike the time of writing, no program can set this.
+pub(super) fn changed_at(facts: &fs::Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH
+        + Duration::new(facts.ctime().max(0).unsigned_abs(), facts.ctime_nsec() as u32)
 }

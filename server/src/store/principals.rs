@@ -38,6 +38,12 @@ pub async fn active_admins(db: &mut Connection) -> Result<BTreeSet<Uuid>> {
 }
 
 pub(super) async fn save(db: &mut Connection, principal: &Principal, index: u64) -> Result<()> {
+    if principal.disabled {
+        Query::new("DELETE FROM sessions WHERE key_hash = $1")
+            .bind(principal.key_hash.as_slice())
+            .execute(db)
+            .await?;
+    }
     Query::new(
         "INSERT INTO principals (idx, id, name, roles, disabled, active_admin, ceiling, key_hash, created_at, legal_hold)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)

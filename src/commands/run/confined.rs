@@ -10,7 +10,7 @@ use procura_client::{AuthorizeRequest, Client, Outcome, OutcomeStatus};
 use procura_engine::Scope;
 use procura_engine::confinement::{Circumstances, Confinement};
 use procura_guard::sandbox::transaction::Transaction;
-use procura_guard::sandbox::{Checker, Ground, Launch, Layout, Store};
+use procura_guard::sandbox::{Checker, Ground, How, Launch, Layout, Store, Sweep};
 
 use super::{Run, commit, explain};
 use crate::connect::{self, Connection};
@@ -91,6 +91,15 @@ impl Run {
         let (layout, index) =
             (layout?, checked.items.first().context("there is no decision")?.1.index);
 
+        if !layout.shows(&layout.cwd)
+            && !layout
+                .mounts
+                .iter()
+                .any(|mount| mount.path.starts_with(&layout.cwd) && mount.access != How::Private)
+        {
+            output.note(&format!("warning: the scope does not grant {}, so the command starts in an empty directory.", layout.cwd.display()));
+        }
+
         let confined = async {
             let transaction = self
                 .transaction
@@ -105,6 +114,7 @@ impl Run {
                 env,
                 service,
                 checker: &checker,
+                is_reviewed: self.review,
             };
             let ended = launch.run().await?;
             ended.refusals.iter().for_each(|refusal| output.warn(refusal));
@@ -123,7 +133,7 @@ impl Run {
                     output.warn("The command failed, so nothing was applied.");
                     Ok(exit)
                 }
-                None => set_strays_aside(layout, &store, exit, output),
+                None => undo_what_strayed(layout, &store, exit, output),
             }
         };
         let exit = confined.await;
@@ -189,8 +199,8 @@ impl Run {
     }
 }
 
-fn set_strays_aside(layout: Layout, store: &Store, exit: Exit, output: Output) -> Result<Exit> {
-    let strays = layout.strays();
+fn undo_what_strayed(layout: Layout, store: &Store, exit: Exit, output: Output) -> Result<Exit> {
+    let Sweep { strays, lost_links } = layout.sweep();
     for path in &strays {
         output.warn(&match store.set_aside(path, path) {
             Ok(place) => format!(
@@ -204,5 +214,14 @@ fn set_strays_aside(layout: Layout, store: &Store, exit: Exit, output: Output) -
             ),
         });
     }
-    Ok(if exit == Exit::Success { Exit::unless_failed(!strays.is_empty()) } else { exit })
+    let restored =
+        lost_links.iter().filter(|(path, target)| std::os::unix::fs::symlink(target, path).is_ok());
+    let told = restored.map(|(path, _)| {
+        output.warn(&format!(
+            "The link {} was put back, since the scope denies writing it.",
+            path.display()
+        ))
+    });
+    let has_strayed = told.count() + strays.len() > 0;
+    Ok(if exit == Exit::Success { Exit::unless_failed(has_strayed) } else { exit })
 }

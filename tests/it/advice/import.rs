@@ -122,3 +122,22 @@ fn rules_keep_their_meaning_and_every_difference_is_told() {
     import(r#"{"permissions": {"deny": "Bash"}}"#).fails_with("`permissions.deny` is not a list");
     import(r#"{"permissions": {"deny": [], "deny": ["Bash"]}}"#).fails_with("deny");
 }
+
+#[test]
+fn a_narrow_tool_grants_no_whole_action_and_an_odd_denial_still_denies() {
+    let rules = json!({"allow": ["NotebookEdit", "Glob", "Skill"], "deny": [r"Read(my\ file)", "Skill(deploy:*)"]});
+    let imported = scope(
+        serde_json::from_str(import(&json!({"permissions": rules}).to_string()).exits(0)).unwrap(),
+    );
+    for (action, args, expected) in [
+        ("fs.write", json!({"path": "/etc/a"}), Ask),
+        ("fs.read", json!({"path": "/etc/a"}), Ask),
+        ("fs.read", json!({"path": "/w/my file"}), Deny),
+        ("tool.Skill", json!({"skill": "deploy"}), Deny),
+    ] {
+        let request =
+            serde_json::from_str(&json!({"action": action, "args": args}).to_string()).unwrap();
+        assert_eq!(verdict(&imported, &request), expected, "{args}");
+    }
+    import(r#"{"permissions": {"Deny": ["Bash"]}}"#).fails_with("would be lost");
+}

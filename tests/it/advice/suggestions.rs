@@ -124,3 +124,29 @@ fn it_keeps_within_the_current_scope_and_names_the_unused_rules() {
     let found = diff(&current, &Scope::parse(suggestion.scope).unwrap(), Effort::Thorough);
     assert!(found.wider.is_empty() && found.unknown.is_empty(), "{found:?}");
 }
+
+#[test]
+fn it_reaches_no_interpreter_or_secret_by_way_of_another() {
+    let lines = [
+        "pdm run python a.py",
+        "yarn node a.js",
+        "deno eval 1",
+        "terraform destroy",
+        "npm run release-prod",
+        "cat /etc/ssh/a /etc/ssh/b /etc/shadow",
+    ];
+    let suggestion = suggested(None, &lines, "/w");
+    let commands = ["cat *", "deno eval 1", "pdm run python a.py", "yarn node a.js"]
+        .map(|one| format!("shell.exec({one})"));
+    let files = ["a", "b"].map(|name| format!("fs.read(/etc/ssh/{name})"));
+    assert_eq!(list(&suggestion, "allow"), json!([&files[..], &commands].concat()));
+}
+
+#[test]
+fn dropping_a_denial_of_lines_that_need_no_rule_is_not_passed() {
+    let [old, new] =
+        [json!({"allow": ["fs.write"], "deny": ["shell.exec"]}), json!({"allow": ["fs.write"]})]
+            .map(scope);
+    let found = diff(&old, &new, Effort::Thorough);
+    assert!(!found.wider.is_empty() || !found.unknown.is_empty());
+}

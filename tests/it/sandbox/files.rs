@@ -81,17 +81,31 @@ async fn credentials_variables_and_sockets_are_absent_whatever_the_scope_says() 
 }
 
 #[tokio::test]
+async fn neither_a_link_to_a_directory_nor_an_inherited_descriptor_leads_round_a_rule() {
+    let Some(site) = Site::new(json!({"deny": ["fs.read(SHOP/link/in/secret)"]})).await else {
+        return;
+    };
+    site.outside("mkdir -p real/in; ln -s real link; echo x | tee real/in/secret real/in/plain ../other; echo 'cat /dev/fd/7/other' > peek.sh");
+    assert_eq!(site.working(&["cat link/in/secret", "cat link/in/plain"]), ["cat link/in/plain"]);
+    let mut shell = site.service.shell("cd shop; procura run -- sh peek.sh 7<..");
+    assert_eq!(run(shell.env("PROCURA_PASSPORT", &site.passport.secret), "").exits(1), "");
+}
+
+#[tokio::test]
 async fn a_new_file_with_a_denied_name_is_moved_away() {
     let Some(site) =
         Site::new(json!({"deny": ["fs.write(**/.mcp.json)", "fs.write(SHOP/hooks/**)"]})).await
     else {
         return;
     };
-    let ran =
-        site.inside(&[], "mkdir -p a hooks && echo planted > a/.mcp.json && touch hooks/b fine");
+    site.outside("ln -s elsewhere .mcp.json");
+    let ran = site.inside(
+        &[],
+        "mkdir -p a hooks && echo planted > a/.mcp.json && touch hooks/b fine && rm .mcp.json",
+    );
     ran.exits(1);
-    assert_eq!(site.outside("find . | sort"), ".\n./a\n./fine");
-    assert_eq!(site.outside("cat ~/.local/state/procura/kept/*/.mcp.json"), "planted");
+    assert_eq!(site.outside("find . | sort"), ".\n./.mcp.json\n./a\n./fine");
+    assert_eq!(site.outside("cat ~/.local/state/procura/kept/*$PWD/a/.mcp.json"), "planted");
 }
 
 #[tokio::test]

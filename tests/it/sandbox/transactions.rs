@@ -48,12 +48,19 @@ async fn a_failure_a_denial_a_no_or_a_conflict_applies_nothing() {
     site.inside(TRANSACTION, &format!("{CHANGE}; touch kept/a.key")).exits(1);
     let reviewed =
         |answer| run(&mut site.command(&["--transaction", "--review"], "echo new > edit"), answer);
+    site.inside(&["--transaction", "--review"], "echo new > edit; echo yes > /dev/stdin").exits(1);
     let refused = reviewed("no\n");
     assert!(refused.code == 1 && refused.stderr.contains("-old\n+new"), "{refused:?}");
     assert_eq!(site.contents(), old);
 
-    for meanwhile in ["echo theirs > edit", "rm edit", "echo theirs > there", "touch gone/deep/b"] {
-        site.outside(OLD);
+    for meanwhile in [
+        "echo theirs > edit",
+        "rm edit",
+        "echo theirs > there",
+        "touch gone/deep/b",
+        "mv ../notes gone/notes",
+    ] {
+        site.outside(&format!("{OLD}; mkdir -p ../notes; touch ../notes/a"));
         let (mut child, _output) =
             started(&site, TRANSACTION, &format!("{CHANGE}; echo done; read -r _"));
         site.outside(meanwhile);
@@ -105,4 +112,21 @@ async fn killed_at_any_point_it_is_wholly_old_or_wholly_new_after_the_next_run()
     }
     println!("of {kills} kills, {olds} left it old, and {halves} half changed until the next run");
     assert!(halves > 0 && olds > 0);
+}
+
+#[tokio::test]
+async fn a_single_writable_file_is_held_back_too_and_other_changes_are_no_conflict() {
+    let Some(site) = Site::new(json!({})).await else { return };
+    site.outside("mkdir sub; echo old | tee a sub/b");
+    let (mut child, _output) =
+        started(&site, TRANSACTION, "echo new > sub/b; echo done; read -r _");
+    site.outside("touch theirs sub/theirs");
+    child.stdin.take().unwrap().write_all(b"\n").unwrap();
+    assert!(child.wait().unwrap().success());
+
+    let scope = json!({"allow": ["shell.exec", format!("fs.read({}/**)", site.shop.display()), format!("fs.write({}/a)", site.shop.display())]});
+    let site = Site { passport: site.service.issue(&site.service.admin, "a", scope).await, ..site };
+    site.inside(TRANSACTION, "echo lost >> a; touch c").exits(1);
+    site.inside(TRANSACTION, "echo new >> a; touch -d @0 a").exits(0);
+    assert_eq!(site.outside("cat a sub/b; ls sub"), "old\nnew\nnew\nb\ntheirs");
 }

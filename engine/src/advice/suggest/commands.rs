@@ -33,7 +33,7 @@ const RUNNERS: [&[&str]; 9] = [
     &["uvx"],
     &["coverage", "run"],
 ];
-/// They test, check or compile, and no argument makes them do more than that.
+/// They test, check or compile, which runs the workspace's code at most.
 const TOOLS: &str = "pytest unittest py_compile compileall doctest json.tool mypy pyright ruff black isort flake8 \
     pylint pycodestyle pyflakes jest vitest tsc eslint prettier gofmt rustfmt rustc rspec rubocop phpunit cc c++ \
     gcc g++ clang clang++ javac ctest sphinx-build which type sleep seq expr tr uname id whoami pwd ps";
@@ -42,6 +42,8 @@ const FAMILIES: &str = "gh aws gcloud az docker podman kubectl helm";
 const FAMILY_WORDS: &str = "run remote config submodule worktree mod tool pip compose";
 /// In the table, yet doing more than their words show.
 const BY_SUBCOMMAND: &str = "git make gmake mvn mvnw gradle gradlew rake";
+/// What follows their `run` is one of the project's scripts, and not any program.
+const SCRIPT_RUNNERS: &str = "npm pnpm yarn bun";
 const NEVER: &str = "sudo doas su eval exec chroot procura zsh dash fish pwsh osascript";
 const NETWORK_PROGRAMS: &str =
     "curl wget ssh scp sftp rsync nc ncat socat telnet ftp ping dig twine http.server ensurepip";
@@ -91,7 +93,7 @@ impl Pattern {
                 && after.clone().count() < rest.len()
                 && after.zip(rest).all(|(word, given)| given.as_literal() == Some(word))
         };
-        let bare = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let bare = unversioned(&name);
         self.is_outward |= among(NETWORK_PROGRAMS, &name);
         if among(NEVER, &name) {
             return Err("it would run any command");
@@ -107,16 +109,13 @@ impl Pattern {
         if let Some((_, endings)) = INTERPRETERS.iter().find(|(own, _)| *own == bare) {
             return self.script(rest, endings);
         }
-        let is_script = first.text.contains('/') && name.contains('.');
+        let is_script = first.text.contains('/') && bare.contains('.');
         if self.is_outward
             || is_script
             || among(TOOLS, &name)
             || (is_listed && !among(BY_SUBCOMMAND, &name))
         {
-            self.is_outward |= is_script
-                && name
-                    .split(['.', '_', '-'])
-                    .any(|part| among("push publish deploy release upload", part));
+            self.is_outward |= is_script && has_drastic_part(&name);
             return self.open();
         }
         self.subcommand(&name, rest)
@@ -160,7 +159,8 @@ impl Pattern {
             })
         };
         let is_outward = |word: &Word| {
-            word.text.split(':').any(|part| among(OUTWARD_WORDS, part))
+            (has_drastic_part(&word.text)
+                || word.text.split(':').any(|part| among(OUTWARD_WORDS, part)))
                 && (name, word.text.as_str()) != ("git", "add")
         };
         let wanted = if among(FAMILIES, name)
@@ -172,8 +172,19 @@ impl Pattern {
         };
         let names: Vec<&Word> = words.iter().take(wanted).take_while(is_name).collect();
         self.is_outward |= among(FAMILIES, name);
+        let starts_another = |word: &&Word| {
+            let is_interpreter =
+                INTERPRETERS.iter().any(|(own, _)| *own == unversioned(&word.text));
+            is_interpreter
+                || among(NEVER, &word.text)
+                || among("x env shell", &word.text)
+                || (word.text == "run" && !among(SCRIPT_RUNNERS, name))
+        };
         // Each further word of `make test` is another target.
-        if names.len() < wanted || (among(BY_SUBCOMMAND, name) && name != "git") {
+        if names.len() < wanted
+            || names.iter().any(starts_another)
+            || (among(BY_SUBCOMMAND, name) && name != "git")
+        {
             self.is_outward |= words.iter().any(is_outward);
             return self.exactly(words);
         }
@@ -205,4 +216,16 @@ impl Pattern {
 
 fn among(words: &str, word: &str) -> bool {
     words.split(' ').any(|one| one == word)
+}
+
+fn unversioned(name: &str) -> &str {
+    name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
+}
+
+/// An option such as `--release` is none.
+fn has_drastic_part(name: &str) -> bool {
+    !name.starts_with('-')
+        && name
+            .split(['.', '_', '-', ':'])
+            .any(|part| among("push publish deploy release upload destroy", part))
 }

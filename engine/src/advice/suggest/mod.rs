@@ -215,7 +215,11 @@ impl<'a> Suggester<'a> {
             ("deny", deny),
             ("budgets", kept("budgets")),
             ("pins", pins),
-            ("accept", kept("accept")),
+            // One that names no rule would pass whatever is added later.
+            (
+                "accept",
+                kept("accept").into_iter().filter(|one| one.get("rule").is_some()).collect(),
+            ),
         ];
         let mut scope: Object = lists
             .into_iter()

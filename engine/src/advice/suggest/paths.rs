@@ -29,6 +29,11 @@ const SHARED: [&str; 17] = [
     "/Volumes",
 ];
 
+/// Below these, secrets lie beside what is harmless, so only single files are granted.
+const SYSTEM: [&str; 6] = ["/etc/", "/private/etc/", "/proc/", "/run/", "/sys/", "/var/lib/"];
+const SECRET_ENDINGS: [&str; 7] =
+    ["/shadow", "/environ", "_key", ".key", "key.pem", ".p12", ".passport"];
+
 #[derive(Default)]
 pub(super) struct Tree {
     root: Node,
@@ -62,6 +67,11 @@ impl Tree {
         let is_whole = is_whole || is_search || path.is_set();
         if is_whole && self.is_shared(fixed) {
             return Err("it searches a home or system directory");
+        }
+        if fixed.starts_with("/run/secrets/")
+            || SECRET_ENDINGS.iter().any(|ending| fixed.ends_with(ending))
+        {
+            return Err("its name is that of a secret");
         }
         if fixed.contains(crate::text::is_hidden)
             || fixed.ends_with([' ', '\\'])
@@ -111,6 +121,7 @@ impl Tree {
         let below = format!("{directory}/");
         let secrets = || HAZARDS.home_secrets.iter().chain(&HAZARDS.own_keys);
         SHARED.contains(&directory)
+            || SYSTEM.iter().any(|above| directory.starts_with(above))
             || self
                 .homes
                 .iter()

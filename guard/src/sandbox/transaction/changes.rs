@@ -4,13 +4,13 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::{Access, access, lgetxattr};
 use serde::{Deserialize, Serialize};
 
 use super::Transaction;
+use crate::sandbox::store::changed_at;
 
 #[derive(Serialize, Deserialize)]
 pub struct Change {
@@ -36,7 +36,7 @@ pub enum After {
 pub(super) struct Stamp {
     inode: u64,
     /// Of anything but a directory: its size, mode and time of writing.
-    pub contents: Option<(u64, u32, i64, i64)>,
+    contents: Option<(u64, u32, i64, i64)>,
 }
 
 impl Change {
@@ -46,6 +46,10 @@ impl Change {
 }
 
 impl Stamp {
+    pub fn is_directory(self) -> bool {
+        self.contents.is_none()
+    }
+
     pub fn of(facts: &Metadata) -> Self {
         Self {
             inode: facts.ino(),
@@ -61,26 +65,42 @@ impl Transaction {
         let mut changes = Vec::new();
         for layer in &self.layers {
             let upper = fs::metadata(&layer.upper)?;
-            if upper.is_dir() {
-                add_contents(&layer.upper, &layer.real, true, false, &mut changes)?;
-            } else if upper.modified()? != SystemTime::UNIX_EPOCH {
-                add(&layer.upper, &layer.real, true, false, &mut changes)?;
-            }
+            let added = match &layer.copied {
+                None => add_contents(&layer.upper, &layer.real, Beneath::Shown, &mut changes),
+                Some((digest, mode))
+                    if *mode == upper.mode() && *digest == digest_of(&layer.upper)? =>
+                {
+                    Ok(())
+                }
+                Some(_) => add(&layer.upper, &layer.real, Beneath::Shown, &mut changes),
+            };
+            added.context("nothing was applied")?;
         }
         Ok(changes)
     }
 
     /// Fails if any of the files has been changed by another since the transaction began.
     pub(super) fn require_no_conflict(&self, changes: &[Change]) -> Result<()> {
-        let is_recent = |facts: &Metadata| {
-            SystemTime::UNIX_EPOCH
-                + Duration::new(facts.ctime().max(0).unsigned_abs(), facts.ctime_nsec() as u32)
-                >= self.began_at
+        let is_recent = |facts: &Metadata| changed_at(facts) >= self.began_at;
+        // A change to a directory's contents sets both of its times, and a move only this one.
+        let was_moved = |dir: &Path| {
+            fs::metadata(dir).is_ok_and(|facts| {
+                facts.is_dir()
+                    && is_recent(&facts)
+                    && facts.modified().ok() != Some(changed_at(&facts))
+            })
         };
         let mut conflicts = Vec::new();
         for change in changes {
             let (now, above) = (look(&change.path)?, change.path.parent().unwrap_or(&change.path));
+            let is_in_layer =
+                |path: &&Path| self.layers.iter().any(|layer| path.starts_with(&layer.real));
             let has_changed = match &now {
+                _ if now.is_some()
+                    && change.path.ancestors().take_while(is_in_layer).any(was_moved) =>
+                {
+                    true
+                }
                 Some(facts) => !facts.is_dir() && is_recent(facts),
                 // Renamed inside, or else removed outside, which would have changed its directory.
                 None => {
@@ -96,7 +116,9 @@ impl Transaction {
                     .then(|| change.path.display().to_string()),
             );
             ensure!(
-                !above.is_dir() || access(above, Access::WRITE_OK).is_ok(),
+                !above.is_dir()
+                    || access(above, Access::WRITE_OK).is_ok()
+                    || changes.iter().any(|other| other.path == above),
                 "nothing was applied, since you may not write {}",
                 above.display()
             );
@@ -142,12 +164,20 @@ pub(super) fn mode_of(facts: &Metadata) -> u32 {
     facts.mode() & 0o777 | if facts.is_dir() { 0o700 } else { 0 }
 }
 
-/// `is_opaque` says that the directory was made anew, so that it holds only what the overlay has.
+/// What really is beneath a directory of the overlay.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Beneath {
+    /// A directory, whose contents show through.
+    Shown,
+    /// A directory that the command removed and made anew.
+    Replaced,
+    Nothing,
+}
+
 fn add_contents(
     upper: &Path,
     real: &Path,
-    is_real: bool,
-    is_opaque: bool,
+    beneath: Beneath,
     changes: &mut Vec<Change>,
 ) -> Result<()> {
     let names = |dir: &Path| -> Result<Vec<_>> {
@@ -156,25 +186,19 @@ fn add_contents(
         names.sort();
         Ok(names)
     };
-    let own = names(upper)?;
-    if is_real && is_opaque {
+    let own = names(upper).with_context(|| format!("{} cannot be read", real.display()))?;
+    if beneath == Beneath::Replaced {
         for name in names(real)?.iter().filter(|name| own.binary_search(name).is_err()) {
             add_removal(&real.join(name), changes)?;
         }
     }
-    own.iter()
-        .try_for_each(|name| add(&upper.join(name), &real.join(name), is_real, is_opaque, changes))
+    own.iter().try_for_each(|name| add(&upper.join(name), &real.join(name), beneath, changes))
 }
 
-fn add(
-    upper: &Path,
-    real: &Path,
-    may_exist: bool,
-    is_in_opaque: bool,
-    changes: &mut Vec<Change>,
-) -> Result<()> {
-    let cannot_read = || format!("nothing was applied, since {} cannot be read", real.display());
-    let (new, old) = (fs::symlink_metadata(upper)?, if may_exist { look(real)? } else { None });
+fn add(upper: &Path, real: &Path, above: Beneath, changes: &mut Vec<Change>) -> Result<()> {
+    let cannot_read = || format!("{} cannot be read", real.display());
+    let (new, old) =
+        (fs::symlink_metadata(upper)?, if above == Beneath::Nothing { None } else { look(real)? });
     let has_mark = |name: &str| lgetxattr(upper, name, &mut [0_u8; 256]).is_ok();
     let after = match new.file_type() {
         kind if kind.is_dir() => After::Directory { mode: mode_of(&new) },
@@ -205,13 +229,14 @@ fn add(
         changes.push(Change { path: real.to_owned(), before, old_digest, after, was_copied });
     }
     if new.is_dir() {
-        add_contents(
-            upper,
-            real,
-            was_directory,
-            is_in_opaque || has_mark("user.overlay.opaque"),
-            changes,
-        )?;
+        let beneath = match was_directory {
+            false => Beneath::Nothing,
+            true if above == Beneath::Replaced || has_mark("user.overlay.opaque") => {
+                Beneath::Replaced
+            }
+            true => Beneath::Shown,
+        };
+        add_contents(upper, real, beneath, changes)?;
     }
     Ok(())
 }

@@ -132,9 +132,7 @@ impl Change {
         match &now {
             // A file and a directory cannot replace each other in one step.
             None if is_as_before
-                || self
-                    .before
-                    .is_some_and(|before| before.contents.is_some() == wants_directory) => {}
+                || self.before.is_some_and(|before| before.is_directory() != wants_directory) => {}
             None => return Ok(is_removal),
             Some(facts) if facts.is_dir() && wants_directory => {}
             Some(facts) if !is_as_before => {

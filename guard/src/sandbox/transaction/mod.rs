@@ -4,19 +4,17 @@ mod changes;
 mod journal;
 
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use uuid::Uuid;
 
 pub use self::changes::{After, Change};
 pub use self::journal::{Applied, Journal, recover};
-use super::store::remove_tree;
+use super::store::{CLOCK_TICK, remove_tree};
 use super::{Layout, Store};
-
-/// Files are stamped by a clock that can be this far behind.
-const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// Dropping it discards all that was written, unless it has begun to be applied.
 pub struct Transaction {
@@ -33,6 +31,8 @@ pub(super) struct Layer {
     pub real: PathBuf,
     pub upper: PathBuf,
     pub work: PathBuf,
+    /// For a file: the digest and mode that its copy began with.
+    copied: Option<(String, u32)>,
 }
 
 impl Transaction {
@@ -49,17 +49,19 @@ impl Transaction {
         for (n, mount) in layout.writable().enumerate() {
             let [upper, work] =
                 ["upper", "work"].map(|name| transaction.dir.join(format!("{name}-{n}")));
-            let made = match mount.is_directory {
-                true => {
-                    fs::create_dir(&upper).and_then(|()| fs::create_dir(&work)).and_then(|()| {
-                        fs::set_permissions(&upper, fs::metadata(&mount.path)?.permissions())
-                    })
+            let make = || {
+                let facts = fs::metadata(&mount.path)?;
+                if mount.is_directory {
+                    [&upper, &work].into_iter().try_for_each(fs::create_dir)?;
+                    return fs::set_permissions(&upper, facts.permissions()).map(|()| None);
                 }
-                false => fs::copy(&mount.path, &upper)
-                    .and_then(|_| File::open(&upper)?.set_modified(SystemTime::UNIX_EPOCH)),
+                fs::copy(&mount.path, &upper)?;
+                File::open(&upper)?.set_modified(facts.modified()?)?;
+                Ok(Some((changes::digest_of(&upper)?, facts.mode())))
             };
-            made.with_context(|| format!("cannot make an overlay for {}", mount.path.display()))?;
-            transaction.layers.push(Layer { real: mount.path.clone(), upper, work });
+            let copied = make()
+                .with_context(|| format!("cannot make an overlay for {}", mount.path.display()))?;
+            transaction.layers.push(Layer { real: mount.path.clone(), upper, work, copied });
         }
         Ok(transaction)
     }

@@ -7,7 +7,7 @@ use procura_engine::Role;
 use super::session::{Fields, Posted, Session};
 use super::{body, filters, link, page_after};
 use crate::http::input::{Params, Segment};
-use crate::http::principals::{create_principal, list_principals, update_principal};
+use crate::http::principals::{create_principal, get_principal, list_principals, update_principal};
 use crate::http::{ApiError, ApiResult, Shared};
 
 const ROLES: [(Role, &str); 5] = [
@@ -51,7 +51,25 @@ pub(super) async fn change(
         word @ ("disable" | "enable") => {
             PrincipalPatch { disabled: Some(word == "disable"), ..PrincipalPatch::default() }
         }
-        _ => PrincipalPatch { roles: Some(roles_in(&form)?), ..PrincipalPatch::default() },
+        _ => {
+            // Only what was ticked or unticked changes, so an old page brings no role back.
+            let now =
+                get_principal(State(app.clone()), session.member.clone(), Segment(id.0.clone()))
+                    .await?
+                    .0
+                    .roles;
+            let (ticked, had) =
+                (roles_in(&form)?, |role: &Role| form.all("had").any(|one| one == role.as_str()));
+            let is_wanted = |role: &Role| {
+                if ticked.contains(role) == had(role) {
+                    now.contains(role)
+                } else {
+                    ticked.contains(role)
+                }
+            };
+            let roles = ROLES.map(|(role, _)| role).into_iter().filter(is_wanted).collect();
+            PrincipalPatch { roles: Some(roles), ..PrincipalPatch::default() }
+        }
     };
     match update_principal(State(app.clone()), session.member.clone(), id, body(patch)?).await {
         Ok(changed) => Ok(Redirect::to(&format!(

@@ -85,7 +85,11 @@ async fn act(
     current: &Option<Json>,
 ) -> ApiResult<Report> {
     let draft = || -> ApiResult<Scope> {
-        Ok(Scope::parse(form.get("draft").parse().map_err(ApiError::invalid)?)?)
+        Ok(Scope::parse(form.get("draft").parse().map_err(|error| {
+            ApiError::invalid(format!(
+                "{error}. This page takes JSON; `procura policy` reads TOML too"
+            ))
+        })?)?)
     };
     let save = async |scope| {
         if form.get("basis") != basis_of(current) {

@@ -126,13 +126,23 @@ impl Import {
             !["allow", "ask", "deny", "defaultMode", "additionalDirectories", "$schema"]
                 .contains(&key.as_str())
         }) {
+            if ["deny", "denied", "denies", "ask"].contains(&key.trim().to_lowercase().as_str()) {
+                bail!(
+                    "{name}: Claude Code does not read `permissions.{}`, and its rules would be lost; write `deny` or `ask`",
+                    excerpt(key)
+                );
+            }
             output.warn(&format!(
                 "`permissions.{}` is left out: a scope has nothing like it.",
                 excerpt(key)
             ));
         }
-        if settings.get("sandbox").is_some() {
-            output.warn("`sandbox` is left out, with any paths and hosts that it denies: add those to `deny`.");
+        for key in
+            ["sandbox", "ignorePatterns"].into_iter().filter(|key| settings.get(key).is_some())
+        {
+            output.warn(&format!(
+                "`{key}` is left out, with anything that it denies: add that to `deny`."
+            ));
         }
 
         let lists = lists
@@ -227,6 +237,15 @@ fn whole_tool(tool: &str, is_grant: bool) -> Carried {
     let starred = |name: &str, spell: &dyn Fn(&str) -> String| spell(name).replace(":2a", "*");
     Carried::exactly([match tool {
         "Bash" => "shell.exec".to_owned(),
+        "Glob" | "LS" | "NotebookRead" | "NotebookEdit" if is_grant => {
+            return Carried::not(
+                "a scope cannot tell this tool from those that read or write any file",
+            );
+        }
+        _ if tool.contains('*') && tool != "*" && !tool.starts_with("mcp__") && !is_grant => {
+            return Carried::exactly(["*"])
+                .but("a wildcard in a tool's name could mean any action");
+        }
         "Read" | "Glob" | "Grep" | "LS" | "NotebookRead" => "fs.read".to_owned(),
         "Edit" | "Write" | "MultiEdit" | "NotebookEdit" => "fs.write".to_owned(),
         "WebFetch" => "net.fetch".to_owned(),
@@ -246,9 +265,9 @@ fn whole_tool(tool: &str, is_grant: bool) -> Carried {
 }
 
 fn by_argument(tools: &[&str], argument: &str, pattern: &str) -> Carried {
-    let glob = pattern.strip_suffix(" *").unwrap_or(pattern);
+    let glob = pattern.strip_suffix(" *").unwrap_or(pattern).replace(":*", "*");
     Carried::exactly(tools.iter().map(|tool| {
-        let args = Json::object([(argument, Json::object([("glob", glob.into())]))]);
+        let args = Json::object([(argument, Json::object([("glob", glob.as_str().into())]))]);
         Json::object([
             ("action", naming::tool_action(tool).into()),
             ("args", args),

@@ -53,6 +53,10 @@ impl Anchors {
         if pattern.starts_with('!') {
             return Carried::not(NEGATION);
         }
+        let unescaped = [" ", "#", "!"]
+            .iter()
+            .fold(pattern.to_owned(), |text, c| text.replace(&format!("\\{c}"), c));
+        let pattern = unescaped.as_str();
         let plain = without_classes(pattern);
         if plain != pattern && is_grant {
             return Carried::not("a scope's patterns have no `?` or `[…]`");
