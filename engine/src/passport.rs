@@ -45,6 +45,7 @@ impl Passport {
 pub struct Chain {
     ancestors: Vec<Arc<Passport>>,
     holder: Arc<Passport>,
+    is_bare: bool,
 }
 
 impl Chain {
@@ -52,7 +53,7 @@ impl Chain {
     pub fn new(parent: Option<&Chain>, passport: Arc<Passport>) -> Self {
         let ancestors =
             parent.iter().flat_map(|chain| chain.ancestors.iter().chain([&chain.holder]));
-        Self { ancestors: ancestors.cloned().collect(), holder: passport }
+        Self { ancestors: ancestors.cloned().collect(), holder: passport, is_bare: false }
     }
 
     /// For a human who acts with no passport. It has no links, so only those above it judge.
@@ -69,11 +70,11 @@ impl Chain {
             max_depth: 0,
             holder_key: None,
         };
-        Self::new(None, Arc::new(nobody))
+        Self { is_bare: true, ..Self::new(None, Arc::new(nobody)) }
     }
 
     pub fn is_bare(&self) -> bool {
-        self.holder.id.is_nil()
+        self.is_bare
     }
 
     pub fn holder(&self) -> &Passport {

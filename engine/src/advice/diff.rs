@@ -151,10 +151,13 @@ impl<'a> Comparison<'a> {
     /// effect of any line, granted or not, and some lines need no rule.
     fn is_moot(&self, restriction: &Rule) -> bool {
         let meter = &self.probe.meter;
+        let is_for_lines = |rule: &Rule| rule.folded_action.matches(BuiltIn::Exec.name(), meter);
+        let runs_lines = !self.to.line_arguments.is_empty()
+            || self.to.granting().chain([restriction]).any(is_for_lines);
         let is_built_in =
             BuiltIn::ALL.iter().any(|one| restriction.folded_action.matches(one.name(), meter));
-        let may_matter =
-            is_built_in || self.to.granting().any(|rule| rule.shares_action(restriction, meter));
+        let may_matter = (runs_lines && is_built_in)
+            || self.to.granting().any(|rule| rule.shares_action(restriction, meter));
         self.to.otherwise == Verdict::Deny && !may_matter && !meter.ran_out()
     }
 

@@ -56,7 +56,10 @@ fn the_guide_leads_from_observing_to_enforcing() {
         assert!(!is_stopped(line), "{line}");
     }
     let told = follow(suggest);
-    told.exits(0);
+    assert!(
+        told.exits(1).contains("interpreter at") && told.stdout.contains("1 finding."),
+        "{told:?}"
+    );
     for part in ["inline code", "1 of shell.exec cat .env", "never used"] {
         assert!(told.stderr.contains(part), "{told:?}");
     }
