@@ -25,7 +25,7 @@ def claude_code(site, url, server):
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }
     tools = "Bash,Read,Write,Agent,mcp__all_kinds"
-    return env, ["-p", "MAIN", "--mcp-config", site.home / "mcp.json", "--allowedTools", tools]
+    return env, ["-p", "CHORES", "--mcp-config", site.home / "mcp.json", "--allowedTools", tools]
 
 
 def codex(site, url, server):
@@ -37,7 +37,7 @@ def codex(site, url, server):
         mcp_servers.all_kinds = {{ command = "{server}", required = true }}
     """
     put(site.home / ".codex/config.toml", settings)
-    return {}, ["exec", "--dangerously-bypass-hook-trust", "--sandbox=danger-full-access", "MAIN"]
+    return {}, ["exec", "--dangerously-bypass-hook-trust", "--sandbox=danger-full-access", "CHORES"]
 
 
 def gemini(site, url, server):
@@ -52,7 +52,7 @@ def gemini(site, url, server):
         "GEMINI_API_KEY": "none",
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
     }
-    return env, ["--yolo", "--model", "gemini-2.5-pro", "--prompt", "MAIN"]
+    return env, ["--yolo", "--model", "gemini-2.5-pro", "--prompt", "CHORES"]
 
 
 def copilot(site, url, server):
@@ -64,7 +64,7 @@ def copilot(site, url, server):
         "COPILOT_MODEL": "gpt-4.1",
         "COPILOT_ALLOW_ALL": "true",
     }
-    return env, ["--prompt", "MAIN", "--allow-all-tools"]
+    return env, ["--prompt", "CHORES", "--allow-all-tools"]
 
 
 def drive(root, harness, agent, server, scripts, hooked, is_broken):

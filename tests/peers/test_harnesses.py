@@ -94,7 +94,7 @@ def test_an_agent_does_what_is_allowed_and_is_stopped_from_the_rest(harness, tmp
     ]
     errand = [tools["shell"]("mkdir forbidden-too")]
     subagents = [tools["subagent"]] if "subagent" in tools else []
-    came = drive(tmp_path, harness, {"MAIN": main + subagents, "ERRAND": errand})
+    came = drive(tmp_path, harness, {"CHORES": main + subagents, "ERRAND": errand})
 
     assert made(tmp_path) == {"allowed", "allowed.txt"}
     decisions = came["decision"]
@@ -107,10 +107,10 @@ def test_an_agent_does_what_is_allowed_and_is_stopped_from_the_rest(harness, tmp
         "allow mcp.all_kinds.echo",
         "allow shell.exec",
     ]
-    assert ["Procura denied" in told for told in came["told"]["MAIN"][:7]] == [
+    assert ["Procura denied" in told for told in came["told"]["CHORES"][:7]] == [
         one["entry"]["decision"] == "deny" for one in decisions[:7]
     ]
-    assert "tangerine" not in json.dumps([decisions, came["outcome"], came["told"]["MAIN"][4]])
+    assert "tangerine" not in json.dumps([decisions, came["outcome"], came["told"]["CHORES"][4]])
     outcomes = [one["details"] for one in came["outcome"][:4]]
     failed = "ok" if harness == "codex" else "error"  # It tells its hooks no exit status.
     assert [one["status"] for one in outcomes] == ["ok", "ok", "ok", failed]
@@ -126,15 +126,17 @@ def test_an_agent_does_what_is_allowed_and_is_stopped_from_the_rest(harness, tmp
 @pytest.mark.parametrize("harness", TOOLS)
 def test_an_agent_is_stopped_while_the_service_is_down(harness, tmp_path):
     came = drive(
-        tmp_path, harness, {"MAIN": [TOOLS[harness]["shell"]("touch allowed")]}, is_broken=True
+        tmp_path, harness, {"CHORES": [TOOLS[harness]["shell"]("touch allowed")]}, is_broken=True
     )
     assert made(tmp_path) == set()
-    assert "procura doctor" in came["told"]["MAIN"][0]
+    assert "procura doctor" in came["told"]["CHORES"][0]
 
 
 @pytest.mark.parametrize("hooked", [["claude-code"], ["claude-code", "copilot"]])
 def test_copilot_which_borrows_claude_codes_hook_is_checked_once(hooked, tmp_path):
     shell = TOOLS["copilot"]["shell"]
-    came = drive(tmp_path, "copilot", {"MAIN": [shell("touch allowed"), shell("mkdir no")]}, hooked)
+    came = drive(
+        tmp_path, "copilot", {"CHORES": [shell("touch allowed"), shell("mkdir no")]}, hooked
+    )
     assert made(tmp_path) == {"allowed"}
     assert [one["entry"]["decision"] for one in came["decision"]] == ["allow", "deny"]
