@@ -197,7 +197,7 @@ def test_people_are_added_given_roles_and_disabled(site, signed_in):
     site.people["cy"] = SimpleNamespace(key=page.locator("#secret").inner_text())
     own = signed_in("cy", "/passports/new")
     own.get_by_label("Agent", exact=True).fill("reader")
-    own.get_by_label("Workspace").fill("/srv")
+    own.get_by_role("textbox", name="Workspace").fill("/srv")
     press(own, "Issue")
     token = own.locator("#secret").inner_text()
     assert site.api("POST /v1/authorize", token, shell("ls"))["decision"] == "allow"

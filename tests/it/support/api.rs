@@ -31,7 +31,13 @@ impl Api {
         Self {
             url,
             admin,
-            http: reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap(),
+            // A test that blocks its runtime would not see the service close an idle connection.
+            http: reqwest::Client::builder()
+                .no_proxy()
+                .tls_certs_only([])
+                .pool_idle_timeout(std::time::Duration::from_secs(10))
+                .build()
+                .unwrap(),
         }
     }
 
