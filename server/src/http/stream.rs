@@ -28,7 +28,7 @@ const BETWEEN_SIGNS_OF_LIFE: Duration = Duration::from_secs(10);
 /// Server-sent events, each with an item of `/v1/entries` as its data and that entry's index as its
 /// id. To resume with none missed or repeated, send the last id as `Last-Event-ID`, or one more as `start`.
 #[utoipa::path(get, path = "/v1/stream", tag = "Ledger", params(StreamQuery),
-    responses((status = 200, description = "The entries, as they come", body = String, content_type = "text/event-stream")))]
+    responses((status = 200, description = "The entries, as they come", body = inline(Event), content_type = "text/event-stream")))]
 pub(super) async fn follow(
     State(app): Shared,
     caller: Member,
@@ -56,6 +56,17 @@ pub(super) async fn follow(
         [(header::CONTENT_TYPE, "text/event-stream")],
         Body::from_stream(stream::iter([Ok(place)]).chain(events)),
     ))
+}
+
+/// One event of the stream.
+#[derive(utoipa::ToSchema)]
+#[expect(dead_code, reason = "it only describes what is written as text")]
+struct Event {
+    /// The entry's index.
+    id: String,
+    /// The entry, as JSON.
+    #[schema(required = false)]
+    data: String,
 }
 
 struct Follower {
