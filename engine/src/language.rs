@@ -53,6 +53,8 @@ pub(crate) enum Change {
     NamedRules,
     /// A pattern that grants takes no steps for a command that starts with another letter.
     FewerSteps,
+    /// A path that starts with `file:` may be any file.
+    FileUrls,
 }
 
 impl Language {
@@ -82,6 +84,7 @@ impl Language {
             | Change::MoreOperators
             | Change::NamedRules
             | Change::FewerSteps
+            | Change::FileUrls
             | Change::Conditions
             | Change::AnyPort
             | Change::FetchedCode

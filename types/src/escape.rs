@@ -22,10 +22,10 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// Returns the printable start of `text`, short enough for one message.
 pub fn excerpt(text: &str) -> String {
-    let mut chars = text.chars();
-    let start: String = chars.by_ref().take(EXCERPT_CHARS).collect();
-    let mark = if chars.next().is_some() { "…" } else { "" };
-    format!("{}{mark}", printable(&start))
+    match text.char_indices().nth(EXCERPT_CHARS).and_then(|(end, _)| text.get(..end)) {
+        Some(start) => format!("{}…", printable(start)),
+        None => printable(text).into_owned(),
+    }
 }
 
 /// Tells whether `c` is a control character, is invisible, or changes the direction of text.

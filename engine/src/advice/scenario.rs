@@ -141,7 +141,7 @@ impl Scenario {
             {
                 insert_nested(&mut request.args, name, all);
             }
-            amount = Budget::total_in(&request.args, name, meter).unwrap_or_default();
+            amount = Budget::total_in((&request.args).into(), name, meter).unwrap_or_default();
         }
         let totals = std::iter::successors(Some(amount.clone()), |total| Some(total.plus(&amount)));
         let fitting = totals.take(MAX_EARLIER + 1).take_while(|total| *total <= budget.max).count();

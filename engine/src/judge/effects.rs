@@ -1,46 +1,49 @@
 //! Takes a request apart into its effects.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
 use super::project_dirs::ProjectDirs;
 use crate::Request;
 use crate::action::BuiltInAction;
-use crate::json::{Json, Object};
+use crate::json::Json;
 use crate::language::Language;
 use crate::meter::WorkMeter;
 use crate::model::Link;
 use crate::request::paths::PathResolver;
 use crate::request::{PathExtent, RuleRequirement};
-use crate::scope::{Effect, EffectTarget, MatchContext};
+use crate::scope::{Effect, EffectArgs, EffectTarget, MatchContext};
 use crate::shell::{self, ShellOperation};
 
 /// Holds the effects of one request.
 #[derive(Debug)]
-pub(crate) struct Effects {
+pub(crate) struct Effects<'r> {
     place: PathResolver,
     language: Language,
-    pub list: Vec<Effect>,
+    pub list: Vec<Effect<'r>>,
 }
 
-impl Effects {
+impl<'r> Effects<'r> {
     /// Finds the effects of `request`. `links` are asked only which arguments they take for shell
     /// lines, and which version of the language they were read in.
-    pub fn of(request: &Request, links: &[Link], meter: &WorkMeter) -> Self {
+    pub fn of(request: &'r Request, links: &[Link], meter: &WorkMeter) -> Self {
         let language =
             links.iter().map(|link| link.scope.language).min().unwrap_or(Language::CURRENT);
         Self::in_language(request, links, language, meter)
     }
 
     pub fn in_language(
-        request: &Request,
+        request: &'r Request,
         links: &[Link],
         language: Language,
         meter: &WorkMeter,
     ) -> Self {
         let (project_dirs, with_only_links) = ProjectDirs::split(request, language, meter);
-        let mut place = PathResolver::of(&with_only_links, meter);
+        let mut place = PathResolver::of(&with_only_links, language, meter);
         let locate = |path| place.locate(path, place.cwd.as_deref(), meter);
         let whole = |target, need| Effect {
             action: request.action.clone(),
-            args: request.args.clone(),
+            args: EffectArgs::as_given(&request.args),
             target,
             need,
             quote: None,
@@ -87,13 +90,12 @@ impl Effects {
                     line.and_then(Json::as_str).map_or_else(shell::unknown_effects, |line| {
                         shell::analyse(line, &place, language, meter)
                     });
-                let mut other_args = request.args.clone();
-                other_args.remove(BuiltInAction::Exec.subject());
-                let cost = Json::Object(other_args.clone()).to_string().len();
-                let effects = steps
-                    .into_iter()
-                    .take_while(|_| meter.spend(cost))
-                    .map(|step| Effect::of_step(step, &request.action, &other_args));
+                let is_other = |(name, _): &(&String, _)| *name != BuiltInAction::Exec.subject();
+                let other_args = BTreeMap::from_iter(request.args.iter().filter(is_other));
+                let cost = serde_json::to_vec(&other_args).map_or(usize::MAX, |text| text.len());
+                let effects = steps.into_iter().take_while(|_| meter.spend(cost)).map(|step| {
+                    Effect::of_step(step, &request.action, Cow::Borrowed(&request.args))
+                });
                 effects.chain([whole(EffectTarget::Line, RuleRequirement::NoSureDenial)]).collect()
             }
             _ => vec![whole(EffectTarget::AsGiven, RuleRequirement::Grant)],
@@ -115,7 +117,7 @@ impl Effects {
                 step.operation,
                 ShellOperation::Run(_) | ShellOperation::Unknown(BuiltInAction::Exec, _)
             );
-            let effect = Effect::of_step(step, &BuiltInAction::Exec.into(), &Object::new());
+            let effect = Effect::of_step(step, &BuiltInAction::Exec.into(), Cow::default());
             list.push(Effect {
                 need: if is_command { RuleRequirement::NoRestriction } else { effect.need },
                 ..effect
@@ -134,7 +136,7 @@ impl Effects {
 /// Returns the absolute paths, not yet folded, whose symbolic links the caller should report.
 pub fn paths_named(request: &Request) -> Vec<String> {
     let meter = WorkMeter::new();
-    let place = PathResolver::of(request, &meter);
+    let place = PathResolver::of(request, Language::CURRENT, &meter);
     let Some(built_in) = BuiltInAction::named(request.action.as_str()) else { return Vec::new() };
     let texts =
         request.args.get(built_in.subject()).map(Json::strings).unwrap_or_default().into_iter();
@@ -157,5 +159,6 @@ pub fn globs_named(request: &Request) -> Vec<String> {
     let is_line = BuiltInAction::named(request.action.as_str()) == Some(BuiltInAction::Exec);
     let line = request.args.get(BuiltInAction::Exec.subject()).and_then(Json::as_str);
     let Some(line) = line.filter(|_| is_line) else { return Vec::new() };
-    shell::globs_named(line, &PathResolver::of(request, &meter), &meter).into_iter().collect()
+    let place = PathResolver::of(request, Language::CURRENT, &meter);
+    shell::globs_named(line, &place, &meter).into_iter().collect()
 }

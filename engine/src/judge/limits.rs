@@ -65,7 +65,7 @@ impl MatchedLimits {
                     (Err(_), _) => continue,
                     (Ok(count), None) => Ok(count.plus(&effect.weight.into())),
                     // Every command of a line carries the request's own arguments, so none adds more.
-                    (Ok(_), Some(name)) => Budget::total_in(&effect.args, name, context.meter),
+                    (Ok(_), Some(name)) => Budget::total_in(effect.members(), name, context.meter),
                 };
             }
         }

@@ -9,6 +9,7 @@ use std::borrow::Cow;
 use super::resource::{PROJECT_PREFIX, normalized_path};
 use crate::Request;
 use crate::action::BuiltInAction;
+use crate::json::Object;
 use crate::language::{Change, Language};
 use crate::meter::WorkMeter;
 use crate::pattern::PathSegments;
@@ -27,7 +28,8 @@ struct ProjectDir {
 }
 
 impl ProjectDirs {
-    /// Returns the directories, and the request with only its symbolic links left in `resolved`.
+    /// Returns the directories, and the request with only its symbolic links left in `resolved`. It
+    /// may lack the arguments.
     pub fn split<'a>(
         request: &'a Request,
         language: Language,
@@ -50,6 +52,9 @@ impl ProjectDirs {
                 break;
             }
             dirs.0.push(ProjectDir { path, project, is_link });
+            if let Cow::Borrowed(whole) = rest {
+                rest = Cow::Owned(without_arguments(whole));
+            }
             rest.to_mut().resolved.remove(key);
         }
         (dirs, rest)
@@ -101,5 +106,17 @@ impl ProjectDirs {
         let (dir, rest) = holding.min_by_key(|(_, rest)| rest.len())?;
         meter.spend(32 + dir.project.len() + rest.len());
         Some(PathSegments::new(dir.project.split('/').chain(rest.split('/'))))
+    }
+}
+
+fn without_arguments(request: &Request) -> Request {
+    Request {
+        action: request.action.clone(),
+        args: Object::new(),
+        cwd: request.cwd.clone(),
+        home: request.home.clone(),
+        resolved: request.resolved.clone(),
+        listed: request.listed.clone(),
+        state: request.state.clone(),
     }
 }

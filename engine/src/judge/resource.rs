@@ -59,7 +59,7 @@ impl ResourceKeys {
                 effect.subject().into_iter().for_each(|context| self.guess(context))
             }
             (EffectTarget::AsGiven, None) => {
-                effect.args.values().for_each(|value| self.guess(value))
+                effect.members().iter().for_each(|(_, value)| self.guess(value))
             }
             _ => {}
         }

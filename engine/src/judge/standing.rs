@@ -35,9 +35,9 @@ pub enum Unanswerable {
 
 /// Holds what the links ask about one request.
 #[derive(Debug)]
-pub(crate) struct Questions {
+pub(crate) struct Questions<'r> {
     /// Holds only the effects that a standing approval may answer.
-    effects: Effects,
+    effects: Effects<'r>,
     /// Holds the place of each among all the request's effects.
     places: Vec<usize>,
     /// Says why the root passport would go on asking, or why asking is of no use.
@@ -98,9 +98,9 @@ fn root_of(links: &[Link]) -> Option<usize> {
     links.iter().position(|link| matches!(link.name, LinkName::Passport { .. } | LinkName::Trial))
 }
 
-impl Questions {
+impl<'r> Questions<'r> {
     pub fn of(
-        request: &Request,
+        request: &'r Request,
         links: &[Link],
         circumstances: &dyn Circumstances,
         meter: &WorkMeter,

@@ -74,7 +74,7 @@ fn paths_of(effects: &Effects) -> Vec<String> {
                 effect.subject().into_iter().for_each(|value| add_paths(value, &mut paths));
             }
             (EffectTarget::AsGiven, None) => {
-                effect.args.values().for_each(|value| add_paths(value, &mut paths));
+                effect.members().iter().for_each(|(_, value)| add_paths(value, &mut paths));
             }
             _ => {}
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::listings::Listings;
 use crate::Request;
 use crate::confinement::LEAVES_SANDBOX;
+use crate::language::{Change, Language};
 use crate::meter::WorkMeter;
 use crate::pattern::{PathSegments, push_name, wildcard};
 
@@ -39,13 +40,15 @@ pub(crate) struct PathResolver {
     links: BTreeMap<String, Vec<String>>,
     /// A link whose place is unknown could lie on any path.
     has_stray_link: bool,
+    doubts_file_urls: bool,
 }
 
 impl PathResolver {
-    pub fn of(request: &Request, meter: &WorkMeter) -> Self {
+    pub fn of(request: &Request, language: Language, meter: &WorkMeter) -> Self {
         let absolute = |dir: &Option<String>| dir.clone().filter(|dir| dir.starts_with('/'));
         let mut place =
             Self { cwd: absolute(&request.cwd), home: absolute(&request.home), ..Self::default() };
+        place.doubts_file_urls = language.has(Change::FileUrls);
         place.listings = Listings(request.listed.clone());
         let (name, value) = LEAVES_SANDBOX;
         place.leaves_sandbox = request.state.get(name).is_some_and(|given| given == value);
@@ -120,7 +123,7 @@ impl PathResolver {
         found
     }
 
-    /// A tool may or may not expand `~`, so both readings count.
+    /// A tool may or may not expand `~` or take a `file:` URL, so both readings count.
     pub fn readings(
         &self,
         path: &str,
@@ -140,7 +143,10 @@ impl PathResolver {
                 ))),
             }
         });
-        [absolute(path, cwd, meter)].into_iter().chain(expanded).collect()
+        let as_url = (self.doubts_file_urls && is_file_url(path)).then_some(Err(
+            ResolvedPath::Unknown("the path may be a `file:` URL; give the file's own path"),
+        ));
+        [absolute(path, cwd, meter)].into_iter().chain(expanded).chain(as_url).collect()
     }
 
     /// Returns `spelling` with each link on its way replaced. It goes name by name, as the kernel
@@ -200,6 +206,13 @@ pub(crate) fn absolute(
             Err(ResolvedPath::Unknown("the path is relative and the request has no absolute `cwd`"))
         }
     }
+}
+
+/// Parsers of URLs skip leading spaces and control characters, and every tab and line break.
+fn is_file_url(path: &str) -> bool {
+    let start = path.bytes().skip_while(|byte| *byte <= b' ');
+    let scheme = start.filter(|byte| !matches!(byte, b'\t' | b'\n' | b'\r')).take(5);
+    scheme.map(|byte| byte.to_ascii_lowercase()).eq(*b"file:")
 }
 
 fn segments(absolute: &str) -> PathSegments {

@@ -2,7 +2,7 @@
 
 use procura_types::rule_text;
 
-use super::{Constraint, MatchContext};
+use super::{Constraint, MatchContext, Members};
 use crate::json::{Json, Object};
 use crate::meter::WorkMeter;
 use crate::pattern::{Match, MatchMode};
@@ -75,7 +75,7 @@ impl Arguments {
     /// Matches by the narrow reading. With `is_open`, arguments that are not named are let through.
     pub fn grant<'a>(
         &'a self,
-        given: &'a Object,
+        given: Members<'a>,
         is_open: bool,
         context: &MatchContext,
     ) -> Result<(), ArgumentMismatch<'a>> {
@@ -99,7 +99,7 @@ impl Arguments {
 
     /// Matches by the wide reading. Each name is looked up by itself, so in an array of objects
     /// different elements may satisfy different names.
-    pub fn restrict(&self, given: &Object, context: &MatchContext) -> Match {
+    pub fn restrict(&self, given: Members, context: &MatchContext) -> Match {
         Match::all(self.values().map(|argument| {
             let own = argument.constraint.as_ref().filter(|constraint| !constraint.is_free);
             match own
@@ -112,7 +112,7 @@ impl Arguments {
     }
 
     /// Explains why the wide reading is in doubt, if a path or URL is the cause.
-    pub fn doubt(&self, given: &Object, context: &MatchContext) -> Option<&'static str> {
+    pub fn doubt(&self, given: Members, context: &MatchContext) -> Option<&'static str> {
         let mut top_level = self.members.iter();
         top_level.find_map(|(key, argument)| {
             argument.constraint.as_ref()?.doubt(given.get(key)?, context)
@@ -180,7 +180,7 @@ impl Argument {
     ) -> Result<(), ArgumentMismatch<'a>> {
         match value {
             Json::Object(members) if context.meter.spend(self.inner.members.len()) => {
-                self.inner.grant(members, is_open, context)
+                self.inner.grant(members.into(), is_open, context)
             }
             Json::Array(items) if !items.is_empty() => {
                 items.iter().try_for_each(|item| self.grant_inner(item, is_open, context))
@@ -191,7 +191,7 @@ impl Argument {
 }
 
 fn restrict_member(
-    given: &Object,
+    given: Members,
     name: &str,
     constraint: &Constraint,
     context: &MatchContext,
@@ -224,7 +224,7 @@ fn restrict_inner(
 ) -> Match {
     match value {
         _ if !context.meter.spend(1) => MatchMode::Wide.strictest(),
-        Json::Object(members) => restrict_member(members, name, constraint, context),
+        Json::Object(members) => restrict_member(members.into(), name, constraint, context),
         Json::Array(items) if !items.is_empty() => {
             Match::any(items.iter().map(|item| restrict_inner(item, name, constraint, context)))
         }

@@ -6,8 +6,8 @@ use chrono::{Datelike, Days, DurationRound, Months, NaiveTime, TimeDelta, Weekda
 
 use super::amount::{Amount, AmountError};
 use super::hours::local_time;
-use super::{Rule, Zone};
-use crate::json::{Json, Object};
+use super::{Members, Rule, Zone};
+use crate::json::Json;
 use crate::meter::WorkMeter;
 use crate::text::excerpt;
 use crate::time::Time;
@@ -70,7 +70,7 @@ impl Budget {
     }
 
     /// Returns what `args` would add to the total of `name`, or why that cannot be told.
-    pub fn total_in(args: &Object, name: &str, meter: &WorkMeter) -> Result<Amount, String> {
+    pub fn total_in(args: Members, name: &str, meter: &WorkMeter) -> Result<Amount, String> {
         if !meter.spend(64 + args.len()) {
             return Err("is too large to total".to_owned());
         }
@@ -89,7 +89,7 @@ impl Budget {
 
 fn total_below(value: &Json, name: &str, meter: &WorkMeter) -> Result<Amount, String> {
     match value {
-        Json::Object(members) => Budget::total_in(members, name, meter),
+        Json::Object(members) => Budget::total_in(members.into(), name, meter),
         Json::Array(items) if !items.is_empty() => {
             items.iter().try_fold(Amount::default(), |total, item| {
                 Ok(total.plus(&total_below(item, name, meter)?))

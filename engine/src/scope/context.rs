@@ -9,8 +9,8 @@ use crate::action::BuiltInAction;
 use crate::json::Json;
 use crate::language::Language;
 use crate::meter::WorkMeter;
-use crate::pattern::Prefilter;
 use crate::pattern::web_address::WebAddress;
+use crate::pattern::{PathSegments, Prefilter};
 use crate::request::PathExtent;
 use crate::request::paths::{PathResolver, ResolvedPath};
 use crate::shell::{self, ShellEffect};
@@ -20,7 +20,7 @@ type ParseCache<T> = RefCell<BTreeMap<String, Rc<T>>>;
 /// Holds one effect while rules are matched against it. Only a rule can say that an argument is a
 /// path, a URL or a shell line, so those are parsed on first use, and once for all rules.
 pub(crate) struct MatchContext<'a> {
-    pub effect: &'a Effect,
+    pub effect: &'a Effect<'a>,
     pub folded_action: String,
     pub built_in: Option<BuiltInAction>,
     pub prefilter: Prefilter,
@@ -29,7 +29,7 @@ pub(crate) struct MatchContext<'a> {
     pub circumstances: &'a dyn Circumstances,
     place: &'a PathResolver,
     argument: Option<&'a Json>,
-    listed: OnceCell<Option<Vec<Effect>>>,
+    listed: OnceCell<Option<Vec<PathSegments>>>,
     paths: ParseCache<Vec<ResolvedPath>>,
     lines: ParseCache<Vec<ShellEffect>>,
     urls: ParseCache<Result<WebAddress, &'static str>>,
@@ -37,7 +37,7 @@ pub(crate) struct MatchContext<'a> {
 
 impl<'a> MatchContext<'a> {
     pub fn new(
-        effect: &'a Effect,
+        effect: &'a Effect<'a>,
         place: &'a PathResolver,
         language: Language,
         meter: &'a WorkMeter,
@@ -46,7 +46,7 @@ impl<'a> MatchContext<'a> {
             effect,
             folded_action: effect.action.as_str().to_ascii_lowercase(),
             built_in: effect.built_in(),
-            prefilter: prefilter_of_effect(&effect.target, effect.args.len()),
+            prefilter: prefilter_of_effect(&effect.target, effect.members().len()),
             language,
             meter,
             circumstances: &Doubted,
@@ -85,14 +85,13 @@ impl<'a> MatchContext<'a> {
     /// Returns whether the caller listed the files that this effect stands for, and none passes
     /// `test`.
     pub fn has_no_listed_file(&self, test: impl Fn(&MatchContext) -> bool) -> bool {
-        let listed = self.listed.get_or_init(|| {
-            let EffectTarget::File(location, extent) = &self.effect.target else { return None };
-            let members = self.place.listings.members(location.known()?, self.meter)?;
-            Some(members.into_iter().map(|path| self.effect.for_file(path, *extent)).collect())
-        });
-        listed.as_ref().is_some_and(|effects| {
-            !effects.iter().any(|effect| {
-                let file = MatchContext::new(effect, self.place, self.language, self.meter);
+        let EffectTarget::File(location, extent) = &self.effect.target else { return false };
+        let listed =
+            self.listed.get_or_init(|| self.place.listings.members(location.known()?, self.meter));
+        listed.as_ref().is_some_and(|paths| {
+            !paths.iter().any(|path| {
+                let effect = self.effect.for_file(path.clone(), *extent);
+                let file = MatchContext::new(&effect, self.place, self.language, self.meter);
                 test(&file.under(self.circumstances))
             })
         })

@@ -1,7 +1,9 @@
 //! Describes what a request would do, in the form that rules are matched against.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
+use super::{EffectArgs, Members};
 use crate::Action;
 use crate::action::BuiltInAction;
 use crate::json::{Json, Object};
@@ -14,9 +16,9 @@ use crate::text::excerpt;
 /// Describes one thing that a request would do, such as reading a file. Each effect must pass every
 /// link.
 #[derive(Debug)]
-pub(crate) struct Effect {
+pub(crate) struct Effect<'r> {
     pub action: Action,
-    pub args: Object,
+    pub args: EffectArgs<'r>,
     pub target: EffectTarget,
     pub need: RuleRequirement,
     /// Holds the part of a shell line that has this effect.
@@ -50,24 +52,36 @@ impl From<ResolvedPath> for EffectTarget {
     }
 }
 
-impl Effect {
+impl<'r> Effect<'r> {
+    pub fn members(&self) -> Members<'_> {
+        self.args.members()
+    }
+
     pub fn built_in(&self) -> Option<BuiltInAction> {
         BuiltInAction::named(self.action.as_str())
     }
 
     /// Returns the argument that [`Effect::target`] describes.
     pub fn subject(&self) -> Option<&Json> {
-        self.args.get(self.built_in()?.subject())
+        self.members().get(self.built_in()?.subject())
     }
 
     /// Returns this effect on a set of paths, as it is for one of them.
-    pub fn for_file(&self, path: PathSegments, extent: PathExtent) -> Self {
-        let mut args = self.args.clone();
-        args.extend(
-            self.built_in().map(|action| (action.subject().to_owned(), path.text().into())),
-        );
+    pub fn for_file(&self, path: PathSegments, extent: PathExtent) -> Effect<'_> {
+        let args = match self.built_in() {
+            Some(action) => self.args.replacing(action.subject(), path.text().into()),
+            None => self.args.clone(),
+        };
         let target = EffectTarget::File(ResolvedPath::Known(path), extent);
-        Self { action: self.action.clone(), args, target, quote: self.quote.clone(), ..*self }
+        let Self { need, weight, .. } = *self;
+        Effect {
+            action: self.action.clone(),
+            args,
+            target,
+            need,
+            quote: self.quote.clone(),
+            weight,
+        }
     }
 
     /// Tells whether budgets and pins hold for it. A word that only might be a path is not enough.
@@ -114,7 +128,7 @@ impl Effect {
     pub fn of_step(
         ShellEffect { operation, need, quote, times }: ShellEffect,
         exec: &Action,
-        other_args: &Object,
+        line_args: Cow<'r, Object>,
     ) -> Self {
         let mut method = Json::Null;
         let (built_in, text, target) = match operation {
@@ -138,14 +152,14 @@ impl Effect {
                 (BuiltInAction::Exec, quote.to_string(), EffectTarget::Malformed(cause))
             }
         };
-        let (action, mut args) = match built_in {
-            BuiltInAction::Exec => (exec.clone(), other_args.clone()),
+        let (action, others) = match built_in {
+            BuiltInAction::Exec => (exec.clone(), line_args),
             BuiltInAction::Fetch => {
-                (built_in.into(), Object::from([("method".to_owned(), method)]))
+                (built_in.into(), Cow::Owned(Object::from([("method".to_owned(), method)])))
             }
-            _ => (built_in.into(), Object::new()),
+            _ => (built_in.into(), Cow::default()),
         };
-        args.insert(built_in.subject().to_owned(), text.into());
+        let args = EffectArgs::with_subject(others, built_in.subject(), text.into());
         let weight = if need == RuleRequirement::Grant { times } else { 0 };
         Self { action, args, target, need, quote: Some(quote), weight }
     }

@@ -48,6 +48,7 @@ pub(super) fn parse_constraint(node: &ScopeNode) -> Result<Constraint, ScopeErro
             _ => constraint.operators.push(operator(key, &operand)?),
         }
     }
+    constraint.operators.shrink_to_fit();
     if node.members(wanted)?.all(|(key, _)| key == "optional") {
         return Err(node.error("no operator is given; write {\"any\": true} to accept any value"));
     }

@@ -48,7 +48,7 @@ impl Rule {
             return Err(RuleMismatch::OtherAction);
         }
         if let Some(args) = &self.args {
-            args.grant(&context.effect.args, self.allows_other_args, context)
+            args.grant(context.effect.members(), self.allows_other_args, context)
                 .map_err(RuleMismatch::Argument)?;
         }
         self.exceptions.iter().try_for_each(|exception| match exception.restrict(context) {
@@ -70,7 +70,7 @@ impl Rule {
         let found = self
             .args
             .as_ref()
-            .map_or(Match::Sure, |args| args.restrict(&context.effect.args, context));
+            .map_or(Match::Sure, |args| args.restrict(context.effect.members(), context));
         let is_unmet = |condition: &Arc<Condition>| {
             context.circumstances.require(condition, MatchMode::Wide, context).is_err()
         };
@@ -107,7 +107,7 @@ impl Rule {
 
     /// Explains why the wide reading is a *maybe*.
     pub fn doubt(&self, context: &MatchContext) -> &'static str {
-        self.args.as_ref().and_then(|args| args.doubt(&context.effect.args, context)).unwrap_or(
+        self.args.as_ref().and_then(|args| args.doubt(context.effect.members(), context)).unwrap_or(
             "an argument that the rule names is missing, of another type, or spelled with a dot",
         )
     }

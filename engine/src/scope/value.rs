@@ -2,8 +2,8 @@
 
 use bigdecimal::BigDecimal;
 
-use super::{EffectTarget, MatchContext};
-use crate::json::{Json, Object};
+use super::{EffectTarget, MatchContext, Members};
+use crate::json::Json;
 use crate::meter::WorkMeter;
 use crate::pattern::MatchMode;
 
@@ -11,7 +11,7 @@ impl MatchContext<'_> {
     /// Returns the effect's value for `name` as text that equal values share, or `None` unless it
     /// has one known value. A file's path is the one that it leads to.
     pub fn comparable_value(&self, name: &str, reading: MatchMode) -> Option<String> {
-        let value = only_value(&self.effect.args, name, self.meter)?;
+        let value = only_value(self.effect.members(), name, self.meter)?;
         match self.target(value) {
             EffectTarget::AsGiven | EffectTarget::Line => comparable(value, reading, self.meter),
             EffectTarget::File(location, extent) => {
@@ -29,7 +29,7 @@ impl MatchContext<'_> {
 
     /// Returns the effect's value for `name` as it was written, for messages.
     pub fn written_value(&self, name: &str) -> Option<&Json> {
-        only_value(&self.effect.args, name, self.meter)
+        only_value(self.effect.members(), name, self.meter)
     }
 }
 
@@ -65,12 +65,12 @@ pub(crate) fn comparable(value: &Json, reading: MatchMode, meter: &WorkMeter) ->
 
 /// Follows a dotted name through objects. A key with a dot in it could be read as the same
 /// argument, which would then have two values.
-fn only_value<'a>(args: &'a Object, name: &str, meter: &WorkMeter) -> Option<&'a Json> {
+fn only_value<'a>(args: Members<'a>, name: &str, meter: &WorkMeter) -> Option<&'a Json> {
     let (key, rest) = name.split_once('.').map_or((name, None), |(key, rest)| (key, Some(rest)));
-    let shadows = |other: &String| other.split_once('.').is_some_and(|(first, _)| first == key);
+    let shadows = |other: &str| other.split_once('.').is_some_and(|(first, _)| first == key);
     if !meter.spend(args.len()) || args.keys().any(shadows) {
         return None;
     }
     let value = args.get(key)?;
-    rest.map_or(Some(value), |rest| only_value(value.as_object()?, rest, meter))
+    rest.map_or(Some(value), |rest| only_value(value.as_object()?.into(), rest, meter))
 }

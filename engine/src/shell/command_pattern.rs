@@ -17,6 +17,8 @@ const MAX_LOOKING_EXAMPLES: usize = 48;
 #[derive(Clone, Debug)]
 pub(crate) struct CommandPattern {
     words: Vec<Glob>,
+    /// Repeats the first byte of `words`, so that a long list is searched without following pointers.
+    first_byte: Option<u8>,
     /// The pattern ends in a `*` word.
     allows_more_words: bool,
     /// This is `None` for a pattern such as `./*`, which names a directory and no program.
@@ -62,8 +64,10 @@ impl CommandPattern {
             .next_if(|first| normalised.has_subcommand && !first.may_be_value)
             .map(|first| Glob::from_set(&first.word.text));
         let values = normalised.options.iter().filter_map(|option| option.value.as_ref());
+        let words: Vec<Glob> = texts.iter().map(|text| Glob::from_set(text)).collect();
         Ok(Self {
-            words: texts.iter().map(|text| Glob::from_set(text)).collect(),
+            first_byte: words.first().and_then(|glob| glob.head().bytes().next()),
+            words,
             allows_more_words,
             program: Some(Glob::from_set(&program)).filter(|glob| {
                 !glob.is_anything() || !texts.first().is_some_and(|first| first.contains('/'))
@@ -207,11 +211,10 @@ impl CommandPattern {
     /// Rules most of a list's patterns out by one byte. A path may be a system program's, and so
     /// match by its name alone.
     fn starts_unlike(&self, command: &Invocation) -> bool {
-        let own = self.words.first().and_then(|glob| glob.head().bytes().next());
         let word = command.words.first().filter(|word| word.with_tilde.is_none());
         let given = word.and_then(|word| word.as_literal()?.bytes().next());
         self.language.has(Change::FewerSteps)
-            && own.zip(given).is_some_and(|(own, given)| own != given && given != b'/')
+            && self.first_byte.zip(given).is_some_and(|(own, given)| own != given && given != b'/')
     }
 
     fn runs_same_program(&self, command: &Invocation, meter: &WorkMeter) -> bool {

@@ -202,8 +202,10 @@ impl<'a> ScopeSuggester<'a> {
             },
             (_, Some(BuiltInAction::Fetch), Some(url)) => {
                 let address = WebAddress::parse(url)?;
-                let only_reads =
-                    effect.args.get("method").is_none_or(|method| method.as_str() == Some("GET"));
+                let only_reads = effect
+                    .members()
+                    .get("method")
+                    .is_none_or(|method| method.as_str() == Some("GET"));
                 should_ask |= effect.quote.is_some() || !only_reads;
                 format!("net.fetch({})", origin_of(&address))
             }
@@ -215,13 +217,13 @@ impl<'a> ScopeSuggester<'a> {
             (_, None, _) if should_ask => effect.action.to_string(),
             (_, None, _) => {
                 let largest = observed.amounts.entry(effect.action.to_string()).or_default();
-                for (name, value) in &effect.args {
+                for (name, value) in effect.members().iter() {
                     if let Json::Number(number) = value
                         && has_word(name, &HAZARDS.amounts)
                         && !name.contains('.')
                         && largest.get(name).is_none_or(|largest| number.compare(largest).is_gt())
                     {
-                        largest.insert(name.clone(), number.clone());
+                        largest.insert(name.to_owned(), number.clone());
                     }
                 }
                 return Ok(());

@@ -4,6 +4,7 @@
 //! or linked a file that belongs in it.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use super::files::path_text;
 use super::outputs::Names;
@@ -58,14 +59,17 @@ pub(super) struct DiskUse {
 impl ShellWalker<'_> {
     /// Notes a program that is run. `call` is `None` for one that is not in the table.
     pub(super) fn note_program(&mut self, first: &ShellWord, call: Option<&ProgramCall>) {
-        let is_in = |list: &str, name: &str| list.split(' ').any(|known| known == name);
+        static PROGRAMS: LazyLock<BTreeSet<&str>> =
+            LazyLock::new(|| TRANSPARENT_PROGRAMS.split(' ').collect());
         let is_transparent = match (first.system_program(), call) {
             (Some("git"), Some(call)) => {
                 let subcommand = call.parsed.rest.first().and_then(ShellWord::as_literal);
-                subcommand.is_some_and(|name| is_in(TRANSPARENT_GIT_COMMANDS, name))
+                subcommand.is_some_and(|name| {
+                    TRANSPARENT_GIT_COMMANDS.split(' ').any(|known| known == name)
+                })
             }
             (Some("bash" | "sh"), Some(call)) => call.parsed.has("-c"),
-            (name, _) => name.is_some_and(|name| is_in(TRANSPARENT_PROGRAMS, name)),
+            (name, _) => name.is_some_and(|name| PROGRAMS.contains(name)),
         };
         if !is_transparent {
             self.note_any_file_may_appear();

@@ -91,7 +91,7 @@ impl ShellWalker<'_> {
         let has_set_variable = self.has_set_variable;
         self.found_names = None;
         let name = words.first().and_then(ShellWord::as_literal).unwrap_or_default();
-        let is_in = |list: &str| list.split(' ').any(|builtin| builtin == name);
+        let is_in = |list: &str| list.split_ascii_whitespace().any(|builtin| builtin == name);
         let outcome = self.run(&words, &context);
         if !self.follows_values {
             return (outcome, None);
@@ -104,7 +104,8 @@ impl ShellWalker<'_> {
         if words.len() > 1 && is_in(ABORTING_BUILTINS) && !exits {
             self.note_possible_abort();
         }
-        let may_last = is_in(SPECIAL_BUILTINS)
+        let may_last = command.assignments.is_empty()
+            || is_in(SPECIAL_BUILTINS)
             || syntax::declares(name)
             || self.known_changes.functions
             || self.known_changes.unseen_writes

@@ -178,7 +178,7 @@ fn fetch(effect: &Effect) -> Option<Vec<Candidate>> {
     }
     let mut url = origin_of(&address);
     let mut methods: Vec<Json> = vec!["GET".into(), "HEAD".into()];
-    match effect.args.get("method") {
+    match effect.members().get("method") {
         None => {}
         Some(method) if methods.contains(method) => {}
         Some(Json::String(method)) if ["POST", "PUT", "PATCH"].contains(&method.as_str()) => {
