@@ -197,8 +197,8 @@ impl Server {
 
     async fn serve_until(self, stop: BoxFuture<'_, ()>) -> Result<()> {
         let Self { listener, service, ledger, tasks, stop: drain, .. } = self;
-        let router = http::router(service, listener.client_timeout);
-        let serving = tokio::spawn(listener.serve(router, drain.subscribe()));
+        let doors = http::Doors::new(service, listener.client_timeout);
+        let serving = tokio::spawn(listener.serve(doors, drain.subscribe()));
         tokio::select! {
             () = stop => {}
             () = ledger.alarm.raised() => {

@@ -8,6 +8,7 @@ use tokio::task::JoinSet;
 use crate::support::{Api, Identity, Load, Service, apply, audited, eventually, on_each_database};
 
 const BODY: &str = r#"{"action": "fs.read", "args": {"path": "/srv"}}"#;
+const GO_ON: &str = "HTTP/1.1 100 Continue\r\n\r\n";
 
 async fn sending(api: &Api, text: &str) -> TcpStream {
     let mut stream = TcpStream::connect(api.url.trim_start_matches("http://")).await.unwrap();
@@ -17,15 +18,21 @@ async fn sending(api: &Api, text: &str) -> TcpStream {
 
 /// Starts a check, and returns once the service awaits a body of `length` bytes.
 pub async fn awaiting_body(api: &Api, passport: &Identity, length: usize) -> TcpStream {
+    let (stream, answer) = start_check(api, passport, length).await;
+    assert_eq!(answer, GO_ON);
+    stream
+}
+
+/// Sends a check's headers, and returns the start of the answer.
+async fn start_check(api: &Api, passport: &Identity, length: usize) -> (TcpStream, String) {
     let head = format!(
         "POST /v1/authorize HTTP/1.1\r\nauthorization: Bearer {}\r\ncontent-length: {length}\r\nexpect: 100-continue\r\n\r\n",
         passport.secret
     );
     let mut stream = sending(api, &head).await;
-    let mut go_on = [0; 25];
-    stream.read_exact(&mut go_on).await.unwrap();
-    assert_eq!(&go_on, b"HTTP/1.1 100 Continue\r\n\r\n");
-    stream
+    let mut answer = vec![0; GO_ON.len()];
+    stream.read_exact(&mut answer).await.unwrap();
+    (stream, String::from_utf8(answer).unwrap())
 }
 
 async fn until_closed(mut stream: TcpStream) -> String {
@@ -62,14 +69,36 @@ async fn a_revocation_gets_through_a_flood_that_holds_every_connection() {
     let load = Load::start(&[&service], &passports);
     load.gets(500).await;
     let newcomer = Api::new(service.url.clone(), service.admin.clone());
-    let refused =
-        newcomer.call("POST /v1/authorize", &passports[0].secret, json!({"action": "a"})).await;
-    assert!(
-        refused.is_problem(503, "unavailable").contains("overloaded")
-            && refused.headers["retry-after"] == "1"
-    );
     newcomer.revoke(&service.admin, &passports[0]).await.is(200);
     audited(&service, &load.denied().await);
+}
+
+#[apply(on_each_database)]
+#[tokio::test]
+async fn a_human_who_holds_every_connection_stops_nobody_elses_checks() {
+    let service = Service::start_with(&["--max-connections", "8"]);
+    let ada = service.principal("ada", &[]).await;
+    let greedy = service.reader(&ada.secret).await;
+    let other = service.reader(&service.admin).await;
+    let newcomer = Api::new(service.url.clone(), service.admin.clone());
+    let mut held = Vec::new();
+    // The set-up has kept some connections, so the share past the limit may fill a little sooner.
+    let refusal = loop {
+        let (stream, status) = start_check(&service, &greedy, BODY.len()).await;
+        if status != GO_ON {
+            break status + &until_closed(stream).await;
+        }
+        held.push(stream);
+        assert!(held.len() <= 8 + 16);
+    };
+    assert!(held.len() > 16, "{}", held.len());
+    assert!(refusal.contains("503") && refusal.contains("retry-after: 1"), "{refusal}");
+
+    assert_eq!(newcomer.outcome(&other, "/srv").await, "allow");
+    newcomer.get("/v1/entries", &service.admin).await.is_problem(503, "unavailable");
+    let metrics = newcomer.get("/metrics", "").await.text;
+    assert!(metrics.contains("procura_over_share_total{limit=\"connections\"} 1"), "{metrics}");
+    newcomer.revoke(&ada.secret, &greedy).await.is(200);
 }
 
 #[apply(on_each_database)]

@@ -3,11 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use hyper::server::conn::http1;
-use hyper::service::{Service, service_fn};
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
@@ -16,10 +14,11 @@ use tokio::time::timeout;
 use tokio_io_timeout::TimeoutStream;
 use tokio_rustls::TlsAcceptor;
 
+use super::Doors;
 use super::middleware::overload::OverflowConnection;
 use super::tls::ReloadingTls;
 
-/// So many connections are taken past the limit, each for one urgent request.
+/// So many connections are taken past the limit, each for one short request.
 const RESERVE_CONNECTIONS: u32 = 128;
 const RESERVE_TIMEOUT: Duration = Duration::from_secs(2);
 /// So many files are kept free for the database, the data directory and the webhook.
@@ -35,7 +34,7 @@ pub(crate) struct Listener {
 }
 
 struct ClientConnection {
-    router: Router,
+    doors: Arc<Doors>,
     is_overflow: bool,
     client_timeout: Duration,
     is_stopping: watch::Receiver<bool>,
@@ -43,7 +42,8 @@ struct ClientConnection {
 
 impl Listener {
     /// Returns once the service is stopping and every request in hand has been answered.
-    pub async fn serve(mut self, router: Router, mut is_stopping: watch::Receiver<bool>) {
+    pub async fn serve(mut self, doors: Doors, mut is_stopping: watch::Receiver<bool>) {
+        let doors = Arc::new(doors);
         let most = within_file_limit(self.max_connections);
         let all = Arc::new(Semaphore::new((most + RESERVE_CONNECTIONS) as usize));
         let usual = Arc::new(Semaphore::new(most as usize));
@@ -67,7 +67,7 @@ impl Listener {
                 self.client_timeout
             };
             let connection = ClientConnection {
-                router: router.clone(),
+                doors: doors.clone(),
                 is_overflow,
                 client_timeout,
                 is_stopping: is_stopping.clone(),
@@ -104,13 +104,13 @@ impl ClientConnection {
     }
 
     async fn serve(mut self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
-        let router = TowerToHyperService::new(self.router);
+        let doors = &*self.doors;
         let is_overflow = self.is_overflow;
         let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
             if is_overflow {
                 request.extensions_mut().insert(OverflowConnection);
             }
-            router.call(request)
+            doors.answer(request)
         });
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())

@@ -15,17 +15,27 @@ mod standards;
 mod sub_path;
 pub(crate) mod tls;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::{FromRef, State};
+use axum::body::Body;
+use axum::extract::{FromRef, Request, State};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::from_fn_with_state;
+use axum::response::Response;
+use hyper::body::Incoming;
+use hyper::service::Service as _;
+use hyper_util::service::TowerToHyperService;
 use utoipa_axum::router::OpenApiRouter;
 
 use self::error::ApiError;
+use self::middleware::Destination;
+use self::middleware::observe::{observe, observe_routed};
 use crate::service::{Error, Service};
+
+const AUTHORIZE_ROUTE: &str = "/v1/authorize";
 
 /// What every handler and extractor is given.
 #[derive(Clone)]
@@ -42,13 +52,37 @@ impl FromRef<AppState> for Arc<Service> {
     }
 }
 
-pub(crate) fn router(service: Arc<Service>, body_timeout: Duration) -> Router {
+/// Answers the requests for every door.
+pub(crate) struct Doors {
+    router: TowerToHyperService<Router>,
+    /// This is set unless a sub-path makes every answer pass through the router.
+    direct: Option<AppState>,
+}
+
+impl Doors {
+    pub fn new(service: Arc<Service>, body_timeout: Duration) -> Self {
+        let state = AppState { service, body_timeout };
+        let (_, base) = sub_path::origin_and_path(&state.service);
+        let router = TowerToHyperService::new(router(state.clone(), base));
+        Self { router, direct: base.is_empty().then_some(state) }
+    }
+
+    /// Routing would be a twentieth of a check's cost, so checks go straight to the middleware.
+    async fn answer(&self, request: Request<Incoming>) -> Result<Response, Infallible> {
+        let is_check = request.method() == Method::POST && request.uri().path() == AUTHORIZE_ROUTE;
+        let Some(state) = self.direct.as_ref().filter(|_| is_check) else {
+            return self.router.call(request).await;
+        };
+        let next = Destination::Authorize(state.clone());
+        Ok(observe(state, AUTHORIZE_ROUTE, request.map(Body::new), next).await)
+    }
+}
+
+fn router(state: AppState, base: &str) -> Router {
     let (router, document) = OpenApiRouter::with_openapi(openapi::base())
         .merge(api::routes())
         .merge(standards::routes())
         .split_for_parts();
-    let state = AppState { service: service.clone(), body_timeout };
-    let (_, base) = sub_path::origin_and_path(&service);
     let router = router
         .merge(openapi::routes(document, base))
         .merge(console::routes())
@@ -61,7 +95,7 @@ pub(crate) fn router(service: Arc<Service>, body_timeout: Duration) -> Router {
                 format!("this route does not take {method}; the Allow header says what it takes");
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", detail)
         })
-        .layer(from_fn_with_state(state.clone(), middleware::observe::observe))
+        .layer(from_fn_with_state(state.clone(), observe_routed))
         .with_state(state);
     sub_path::mount(router, base)
 }

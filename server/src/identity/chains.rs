@@ -15,7 +15,7 @@ use crate::store::passports::StoredPassport;
 use crate::store::{self, Store};
 
 const MAX_CACHED_TOKENS: usize = 100_000;
-const MAX_CACHED_CHAIN_BYTES: u64 = 150 << 20;
+const MAX_CACHED_CHAIN_BYTES: u64 = 136 << 20;
 /// A chain that takes more than this is huge. That takes over a thousand rules of its own.
 const MAX_USUAL_CHAIN_BYTES: u64 = 1 << 20;
 const MAX_CACHED_HUGE_CHAIN_BYTES: u64 = 32 << 20;

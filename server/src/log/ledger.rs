@@ -160,7 +160,7 @@ impl Ledger {
             .and_then(|(index, hash)| index.parse().ok().zip(Hash::from_hex(hash)));
         let (index, hash) =
             seen.with_context(|| format!("{} is damaged", dir.path(SEEN_FILE).display()))?;
-        let stored = store::entries::by_index(&mut self.store.read().await?, index).await?;
+        let stored = store::entries::find(&self.store, index).await?;
         ensure!(
             stored.is_some_and(|stored| Hash::leaf(&stored.leaf) == hash),
             LedgerDamage::RolledBack

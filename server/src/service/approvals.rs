@@ -182,9 +182,21 @@ async fn record_answer(
 
 /// Judges each effect of the request behind an approval that the caller has been given, by the
 /// links as they were when it was asked.
-pub(crate) async fn effects(service: &Service, approval: &Approval) -> Result<ApprovalEffects> {
+pub(crate) async fn effects(service: &Service, approval: &mut Approval) -> Result<ApprovalEffects> {
+    // The arguments can be huge, so they are lent and not copied.
+    let args = std::mem::take(&mut approval.args);
+    let request = Arc::new(Request { args, ..request_of(approval)? });
+    let effects = effects_of(service, approval, request.clone()).await;
+    approval.args = Arc::unwrap_or_clone(request).args;
+    effects
+}
+
+async fn effects_of(
+    service: &Service,
+    approval: &Approval,
+    request: Arc<Request>,
+) -> Result<ApprovalEffects> {
     let chain = chain_of(service, approval.passport).await?;
-    let request = request_of(approval)?;
     let past = {
         let mut db = service.store.scan().await?;
         let passport = Some(approval.passport);
@@ -223,9 +235,16 @@ fn effects_under(past: &[PastLink], chain: &Chain, request: &Request) -> Approva
     }
 }
 
-pub(super) fn request_of(approval: &Approval) -> anyhow::Result<Arc<Request>> {
-    let Approval { action, args, cwd, home, resolved, listed, state, .. } = approval.clone();
-    Ok(Arc::new(Request { action: action.try_into()?, args, cwd, home, resolved, listed, state }))
+pub(super) fn request_of(approval: &Approval) -> anyhow::Result<Request> {
+    Ok(Request {
+        action: approval.action.clone().try_into()?,
+        args: approval.args.clone(),
+        cwd: approval.cwd.clone(),
+        home: approval.home.clone(),
+        resolved: approval.resolved.clone(),
+        listed: approval.listed.clone(),
+        state: approval.state.clone(),
+    })
 }
 
 async fn with_offer(service: &Service, approval: Approval) -> Result<Approval> {

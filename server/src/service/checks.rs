@@ -32,6 +32,8 @@ pub(crate) struct CheckSubject {
     key: Option<IdempotencyKey>,
 }
 
+pub(crate) type RequestInContext = (Request, Option<Json>);
+
 /// Says whether a decision comes with its receipt.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Receipt {
@@ -133,17 +135,18 @@ impl CheckSubject {
     }
 
     /// Checks for a client that knows nothing of approvals. If a human has approved this very
-    /// request, that approval is presented.
-    pub async fn check(
+    /// request, that approval is presented. `again` then makes the request and its context anew,
+    /// since a copy could be huge.
+    pub async fn check<E: From<Error>>(
         &self,
         service: &Service,
-        request: &Request,
-        context: Option<Json>,
-    ) -> Result<Decision> {
-        let check = |approval| Check {
+        asked: RequestInContext,
+        again: impl FnOnce() -> Result<RequestInContext, E>,
+    ) -> Result<Decision, E> {
+        let check = |(request, context), approval| Check {
             chain: self.chain.clone(),
-            request: request.clone(),
-            context: context.clone(),
+            request,
+            context,
             service: self.checked_by,
             intent: CheckIntent::Enforce(EnforceOptions {
                 approval,
@@ -151,11 +154,12 @@ impl CheckSubject {
                 ..enforcement(service, self.key)
             }),
         };
-        let decision = decide(service, check(None), Receipt::Signed).await?;
-        match decision.approval.as_ref().filter(|open| open.status == ApprovalStatus::Approved) {
-            Some(given) => decide(service, check(Some(given.id)), Receipt::Signed).await,
-            None => Ok(decision),
-        }
+        let decision = decide(service, check(asked, None), Receipt::Signed).await?;
+        let given =
+            decision.approval.as_ref().filter(|open| open.status == ApprovalStatus::Approved);
+        let Some(given) = given else { return Ok(decision) };
+        let approved = check(again()?, Some(given.id));
+        Ok(decide(service, approved, Receipt::Signed).await?)
     }
 }
 

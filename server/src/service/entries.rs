@@ -237,7 +237,7 @@ pub(super) async fn readable(
     caller: &ActivePrincipal,
     index: u64,
 ) -> Result<StoredEntry> {
-    let stored = entries::by_index(&mut service.store.read().await?, index).await?;
+    let stored = entries::find(&service.store, index).await?;
     let is_readable = |stored: &StoredEntry| {
         Entry::from_leaf(&stored.leaf)
             .is_ok_and(|entry| caller.may_read(entry.human.parse().unwrap_or_default()))

@@ -21,20 +21,21 @@ impl<T> CredentialFree<T> {
         T: Serialize,
     {
         let encoded = serde_json::to_vec(&input).map_err(anyhow::Error::from)?;
-        Self::parsed_from(service, &strict_json(&encoded)?, || Ok(input))
+        Self::parsed_from(service, strict_json(&encoded)?, || Ok(input))
     }
 
     /// Looks through `source` before `parse` reads it, so that no error repeats a credential.
     pub fn parsed_from(
         service: &Service,
-        source: &Json,
+        source: Json,
         parse: impl FnOnce() -> Result<T>,
     ) -> Result<Self> {
-        if service.keys().redactor.finds_in(source) {
+        if service.keys().redactor.finds_in(&source) {
             return Err(Error::invalid(
                 "the body holds an API key or a passport, which is never stored; take it out",
             ));
         }
+        drop(source);
         parse().map(Self)
     }
 

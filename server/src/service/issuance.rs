@@ -11,6 +11,7 @@ use procura_engine::state::{
     Command, CommandReply, Issuance, KeyedRequest, OuterLinks, Refusal, RequiredRow, WorkloadRow,
 };
 use procura_engine::template::{FlatScope, WORKSPACE_PARAM};
+use procura_engine::time::Time;
 use procura_engine::{
     Chain, DEFAULT_TTL_SECONDS, Name, PassportTerms, Request, TemplateRef, Widening, digest,
     find_widenings,
@@ -84,21 +85,23 @@ async fn issue_with_id(
     let template = fill_from_template(service, &caller, human, team.as_ref(), &mut asked).await?;
     let is_ready_made = asked.preset.is_some() || template.is_some();
     let may_be_wider = asked.intersect || is_ready_made;
-    let (mut terms, flat) = terms_of(service, asked)?;
-    terms.team = team;
-    terms.provenance.template = template;
 
     let parent = caller.require_passport().ok().cloned();
-    let review = move || {
+    let now = service.clock.now();
+    // A short request can name a long template, so compiling the scope waits for a turn too.
+    let review = move || -> Result<_> {
+        let (terms, flat) = terms_of(asked, now)?;
         let parents = parent.as_deref().map(Chain::links).unwrap_or_default();
         let earlier = [outer_links.links(), parents].concat();
         let findings = match is_ready_made {
             true => Vec::new(),
             false => lint_as_written(&flat, &earlier, SearchEffort::Brief).findings,
         };
-        (find_widenings(terms.scope(), &earlier), findings, terms)
+        Ok((find_widenings(terms.scope(), &earlier), findings, terms))
     };
-    let (widenings, findings, terms) = service.off_thread(review).await?;
+    let (widenings, findings, mut terms) = service.off_thread(review).await??;
+    terms.team = team;
+    terms.provenance.template = template;
     let mut warnings: Vec<Warning> = widenings.into_iter().map(warning_of_widening).collect();
     if let Some(Warning { message, example, .. }) = warnings.first().filter(|_| !may_be_wider) {
         return Err(Error::ScopeTooWide { message: message.clone(), example: example.clone() });
@@ -132,11 +135,12 @@ pub(crate) async fn renew(
     service.load_state(rows).await?.may_renew(by, &old)?;
 
     let issued_in = service.chains.index_of(id).await?.context("a passport is missing")?;
-    let stored = entries::by_index(&mut service.store.read().await?, issued_in).await?;
+    let stored = entries::find(&service.store, issued_in).await?;
     let oap = stored.context("an issuance's entry is missing")?.details.remove("oap");
     let mut ttl_seconds = asked.ttl_seconds.or(Some(old.holder().lifetime_seconds()));
     // A passport that was made from a document does not outlast it.
-    oap.as_ref().map(|document| scope_of_oap(service, document, &mut ttl_seconds)).transpose()?;
+    let now = service.clock.now();
+    oap.as_ref().map(|document| scope_of_oap(document, now, &mut ttl_seconds)).transpose()?;
     let mut terms = PassportTerms::renewing(old.holder(), ttl_seconds)?;
     terms.oap = oap;
     let issuance = Box::new(Issuance { id: Uuid::now_v7(), terms, keyed });
@@ -248,7 +252,7 @@ async fn fill_from_template(
     Ok(Some(TemplateRef { name: template.name.clone(), version: template.version }))
 }
 
-fn terms_of(service: &Service, asked: NewPassport) -> Result<(PassportTerms, FlatScope)> {
+fn terms_of(asked: NewPassport, now: Time) -> Result<(PassportTerms, FlatScope)> {
     let agent = asked.agent.try_into().map_err(Error::invalid)?;
     let purpose = limited_text("purpose", asked.purpose)?;
     let mut ttl_seconds = asked.ttl_seconds;
@@ -261,7 +265,7 @@ fn terms_of(service: &Service, asked: NewPassport) -> Result<(PassportTerms, Fla
         (None, Some(preset), Some(workspace), None) => {
             procura_engine::preset_scope(preset, &workspace).map_err(Error::invalid)?
         }
-        (None, None, None, Some(document)) => scope_of_oap(service, document, &mut ttl_seconds)?,
+        (None, None, None, Some(document)) => scope_of_oap(document, now, &mut ttl_seconds)?,
         _ => {
             return Err(Error::invalid(
                 "give one of `scope`, `preset` with `workspace`, `template` and `oap`",
@@ -301,11 +305,11 @@ fn add_workspace(values: &mut Object, workspace: Option<String>, scope: &Json) -
 }
 
 /// Returns the scope of an Open Agent Passport, and cuts the lifetime to what the document has left.
-fn scope_of_oap(service: &Service, document: &Json, ttl_seconds: &mut Option<u64>) -> Result<Json> {
+fn scope_of_oap(document: &Json, now: Time, ttl_seconds: &mut Option<u64>) -> Result<Json> {
     let ImportedScope { scope, expires_at } = ImportedScope::of(document)?;
     if let Some(end) = expires_at {
         // One second is kept back for the time until the passport is issued.
-        let left = u64::try_from((end - service.clock.now()).num_seconds() - 1).ok();
+        let left = u64::try_from((end - now).num_seconds() - 1).ok();
         let left = left.filter(|left| *left > 0).ok_or_else(|| {
             Error::invalid("the document's `expires_at` has passed; get a new one")
         })?;
@@ -327,7 +331,7 @@ async fn record(service: &Service, command: Command) -> Result<RecordedPassport>
 
 async fn issued_before(service: &Service, id: Uuid, index: u64) -> Result<RecordedPassport> {
     let chain = service.chains.by_id(id).await?.context("an issued passport is missing")?;
-    let stored = entries::by_index(&mut service.store.read().await?, index).await?;
+    let stored = entries::find(&service.store, index).await?;
     let stored = stored.context("an issuance's entry is missing")?;
     let receipt = receipt_for(service, &stored).await?;
     Ok(RecordedPassport { chain, index, receipt, is_repeat: true })

@@ -50,7 +50,7 @@ pub(crate) async fn describe(
         return Ok(cached);
     }
     let index = service.chains.index_of(root).await?.context("a passport is missing")?;
-    let stored = entries::by_index(&mut service.store.read().await?, index).await?;
+    let stored = entries::find(&service.store, index).await?;
     let details = stored.context("an issuance's entry is missing")?.details;
     let passport =
         OapPassport::of(details.get("oap").or(details.get("scope")).unwrap_or(&Json::Null))?;

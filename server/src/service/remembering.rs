@@ -161,7 +161,7 @@ async fn judged<T: Send + 'static>(
     let chain = chain_of(service, approval.passport).await?;
     let outer_links = service.outer_links(&chain).await?;
     let standing = rules_in(service, ProjectKey::of(&chain)).await?;
-    let request = request_of(approval)?;
+    let request = Arc::new(request_of(approval)?);
     let situation = history::situation(service, &chain, &outer_links, request.clone()).await?;
     let work = move || {
         let standing: Vec<&StandingRules> = standing.iter().map(|(_, rules)| &**rules).collect();

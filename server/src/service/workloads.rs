@@ -124,7 +124,8 @@ async fn terms_for(service: &Service, trust: &Trust, values: &Object) -> Result<
     let state = service.load_state(WorkloadRow::behind(asked).into()).await?;
     let (template, published) = state.template_behind(asked).map_err(trusts::unusable)?;
     let name = |text: &String| Name::try_from(text.clone()).map_err(Error::invalid);
-    let scope = flat_scope(published.scope.clone(), values)?.scope;
+    let (source, values) = (published.scope.clone(), values.clone());
+    let scope = service.off_thread(move || flat_scope(source, &values)).await??.scope;
     scope.require_unshared()?;
     let ttl_seconds = published.within_lifetime(asked.lifetime_seconds());
     let mut terms = PassportTerms::new(name(&asked.agent)?, None, scope, Some(ttl_seconds), None)?;

@@ -147,6 +147,14 @@ impl EntryBlock {
         Ok(entries)
     }
 
+    /// Waits for room to parse the block's entries, if one is huge.
+    pub async fn wait_for_room(&self) -> Result<()> {
+        if heavy::is_running() && !heavy::has_room() && self.is_huge_when_parsed()? {
+            heavy::wait_for_room().await?;
+        }
+        Ok(())
+    }
+
     fn is_huge_when_parsed(&self) -> Result<bool> {
         let is_huge =
             |packed: &PackedEntry| Json::parsed_size(packed.details) > heavy::HUGE_PARSED_BYTES;
@@ -250,13 +258,12 @@ async fn each(
     mut take: impl FnMut(EntryBlock) -> Result<()>,
 ) -> Result<()> {
     query.push(if order == Order::Newest { " ORDER BY idx DESC" } else { " ORDER BY idx" });
-    // A writer must not keep its lock while it waits.
-    let may_wait = heavy::is_running() && !db.is_for_writing();
+    let may_wait = db.is_for_scans();
     let mut rows = query.rows(db)?;
     while let Some(row) = rows.next().await? {
         let block = EntryBlock::of_row(row)?;
-        if may_wait && !heavy::has_room() && block.is_huge_when_parsed()? {
-            heavy::wait_for_room().await?;
+        if may_wait {
+            block.wait_for_room().await?;
         }
         take(block)?;
     }

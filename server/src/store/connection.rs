@@ -9,7 +9,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
 use super::database::DriverConnection;
-use super::pool::ConnectionPool;
+use super::pool::{ConnectionPool, Purpose};
 use super::row::FromDriverRow;
 use crate::damage::LedgerDamage;
 
@@ -65,8 +65,8 @@ impl Connection {
         matches!(&self.driver, Some(DriverConnection::Postgres(session)) if session.is_behind_pooler)
     }
 
-    pub(super) fn is_for_writing(&self) -> bool {
-        self.health.pool.is_for_writing
+    pub(super) fn is_for_scans(&self) -> bool {
+        self.health.pool.purpose == Purpose::Scans
     }
 
     pub(super) fn is_remote(&self) -> bool {

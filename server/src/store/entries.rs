@@ -12,7 +12,7 @@ pub use super::blocks::start_of_newest;
 use super::blocks::{self, PackedEntry};
 use super::columns::json_of;
 use super::connection::Connection;
-use super::search_keys;
+use super::{Store, search_keys};
 use crate::damage::LedgerDamage;
 
 /// An entry as the database has it, not yet checked against the tree.
@@ -66,6 +66,21 @@ impl StoredEntry {
 
 pub async fn by_index(db: &mut Connection, index: u64) -> Result<Option<StoredEntry>> {
     Ok(read(db, index..index.saturating_add(1), StoredEntry::of).await?.pop())
+}
+
+/// Works like [`by_index`], and holds no connection while it waits for room to parse a huge entry.
+pub async fn find(store: &Store, index: u64) -> Result<Option<StoredEntry>> {
+    let mut found = None;
+    let keep = |block| {
+        found = Some(block);
+        Ok(())
+    };
+    let range = index..index.saturating_add(1);
+    blocks::each_in(&mut store.read().await?, range, Order::Oldest, keep).await?;
+    let Some(block) = found else { return Ok(None) };
+    block.wait_for_room().await?;
+    let packed = block.entries()?.into_iter().find(|(at, _)| *at == index);
+    packed.map(|(_, packed)| StoredEntry::of(index, block.time, &packed)).transpose()
 }
 
 /// Returns an entry without parsing its details, which can take a hundred times their length.

@@ -77,17 +77,18 @@ async fn delete_own(db: &mut Connection, table: &str, erasure: &Erasure) -> Resu
     .await?;
     let made = made.into_iter().map(|(index,)| unsigned(index)).collect::<Result<Vec<_>>>()?;
     for chunk in made.chunks(ENTRIES_PER_BATCH) {
-        let mut query = Query::new(format!("DELETE FROM {table} WHERE idx IN (-1"));
+        let mut indexes = Vec::new();
         blocks::each_holding(db, chunk, Order::Oldest, |block| {
             let own = block
                 .entries()?
                 .into_iter()
                 .filter(|(index, packed)| packed.human == erasure.human && chunk.contains(index));
-            own.for_each(|(index, _)| _ = query.push(", ").push_bind(signed(index)));
+            indexes.extend(own.map(|(index, _)| signed(index)));
             Ok(())
         })
         .await?;
-        query.push(")");
+        let mut query = Query::new(format!("DELETE FROM {table} WHERE idx"));
+        query.push_in(indexes);
         query.execute(db).await?;
     }
     Ok(())
@@ -202,8 +203,9 @@ pub async fn finish(store: &Store, wiped: &[UnfinishedErasure]) -> Result<()> {
                 ],
             };
         // Rows of these tables do move. Only emptying one zeroes every page that it has had.
-        let mut db = store.write().await?;
         for table in tables {
+            // Checks get the lock between one table and the next.
+            let mut db = store.write().await?;
             let steps = [
                 format!("CREATE TEMP TABLE kept AS SELECT * FROM {table}"),
                 format!("DELETE FROM {table}"),
@@ -213,8 +215,8 @@ pub async fn finish(store: &Store, wiped: &[UnfinishedErasure]) -> Result<()> {
             for step in steps {
                 Query::new(step).execute(&mut db).await?;
             }
+            db.commit().await?;
         }
-        db.commit().await?;
         empty_wal(store).await?;
     }
     let mut db = store.write().await?;

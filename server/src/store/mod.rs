@@ -45,6 +45,7 @@ pub(crate) mod templates;
 pub(crate) mod tickets;
 pub(crate) mod tiles;
 pub(crate) mod trusts;
+pub(crate) mod unsaved_people;
 mod workloads;
 
 use std::sync::Arc;
@@ -56,7 +57,7 @@ pub(crate) use self::connection::Connection;
 use self::connection::{Isolation, is_lock_timeout};
 pub(crate) use self::database::Database;
 pub(crate) use self::paging::{PageRequest, StoredPage};
-use self::pool::ConnectionPool;
+use self::pool::{ConnectionPool, Purpose};
 use self::postgres::EVICT_FROZEN_HOLDER;
 use self::query::Query;
 use self::row::FromDriverRow;
@@ -128,19 +129,20 @@ impl Store {
 
     fn attach(database: &Database) -> Self {
         let idle = Arc::default();
-        let pool = |size, is_for_writing, seconds| {
-            ConnectionPool::new(database, &idle, size, is_for_writing, Duration::from_secs(seconds))
+        let pool = |size, purpose, seconds| {
+            ConnectionPool::new(database, &idle, size, purpose, Duration::from_secs(seconds))
         };
         Self {
-            lookups: pool(READERS_PER_POOL, false, 5),
-            heavy_lookups: pool(READERS_PER_POOL, false, 5),
-            with_room: pool(2, false, 35),
-            scans: pool(SCANS, false, 35),
-            writer: pool(1, true, 10),
+            lookups: pool(READERS_PER_POOL, Purpose::Lookups, 5),
+            heavy_lookups: pool(READERS_PER_POOL, Purpose::Lookups, 5),
+            with_room: pool(2, Purpose::Scans, 35),
+            scans: pool(SCANS, Purpose::Scans, 35),
+            writer: pool(1, Purpose::Writing, 10),
         }
     }
 
     /// Returns a connection for reading a few rows by their keys. It sees every committed write.
+    /// Reading a huge entry on it does not wait for room, so use [`entries::find`] to parse one.
     pub async fn read(&self) -> Result<Connection> {
         match heavy::is_running() {
             true if heavy::has_room() => self.with_room.acquire().await,

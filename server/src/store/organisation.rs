@@ -10,6 +10,7 @@ use uuid::Uuid;
 use super::columns::unsigned;
 use super::connection::Connection;
 use super::query::Query;
+use super::unsaved_people::UnsavedPeople;
 use super::{suspensions, teams, trusts};
 
 const STANDING_IN_FORCE: &str =
@@ -43,14 +44,18 @@ pub(super) async fn save(
     db: &mut Connection,
     change: &OrganisationChange,
     entry: &Entry,
+    people: &mut UnsavedPeople,
 ) -> Result<()> {
+    if !matches!(change, OrganisationChange::Member(_)) {
+        people.save(db).await?;
+    }
     match change {
         OrganisationChange::Team(team) => teams::save(db, team).await,
         OrganisationChange::TeamDeleted(team) => {
             teams::delete(db, team.id).await?;
             end_passports(db, None, Some(team.id), entry.time).await
         }
-        OrganisationChange::Member(member) => teams::save_member(db, member, entry.index).await,
+        OrganisationChange::Member(member) => people.add_member(db, member, entry.index).await,
         OrganisationChange::Left(member) => {
             teams::delete_member(db, member).await?;
             end_passports(db, Some(member.human), Some(member.team.id), entry.time).await

@@ -16,9 +16,8 @@ pub async fn each_of(
     checks: &[u64],
     mut take: impl FnMut(StoredEntry) -> Result<()>,
 ) -> Result<()> {
-    let mut query = Query::new("SELECT outcome FROM reported WHERE idx IN (-1");
-    pad_to_power_of_two(checks).for_each(|index| _ = query.push(", ").push_bind(signed(*index)));
-    query.push(")");
+    let mut query = Query::new("SELECT outcome FROM reported WHERE idx");
+    query.push_in(pad_to_power_of_two(checks).map(|index| signed(*index)));
     let found: Vec<(i64,)> = query.all(db).await?;
     let outcomes = found.into_iter().map(|(index,)| unsigned(index)).collect::<Result<Vec<_>>>()?;
     if outcomes.is_empty() {

@@ -62,9 +62,8 @@ pub async fn passports(
 
 /// Tells whether any of these passports has been erased.
 pub async fn is_any_erased(db: &mut Connection, ids: &[Uuid]) -> Result<bool> {
-    let mut query = Query::new("SELECT id FROM passports WHERE is_erased AND id IN (NULL");
-    ids.iter().for_each(|id| _ = query.push(", ").push_bind(*id));
-    query.push(")");
+    let mut query = Query::new("SELECT id FROM passports WHERE is_erased AND id");
+    query.push_in(ids.iter().copied());
     Ok(!query.all::<(Uuid,)>(db).await?.is_empty())
 }
 

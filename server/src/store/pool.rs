@@ -32,7 +32,15 @@ pub(super) struct ConnectionPool {
     pub response_timeout: Duration,
     idle: Arc<Mutex<IdleConnections>>,
     slots: Arc<Semaphore>,
-    pub is_for_writing: bool,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// Others need the connection soon, so its holder waits for nothing else.
+    Lookups,
+    Scans,
+    Writing,
 }
 
 impl ConnectionPool {
@@ -40,14 +48,14 @@ impl ConnectionPool {
         database: &Database,
         idle: &Arc<Mutex<IdleConnections>>,
         size: usize,
-        is_for_writing: bool,
+        purpose: Purpose,
         response_timeout: Duration,
     ) -> Self {
         Self {
             database: database.clone(),
             idle: idle.clone(),
             slots: Arc::new(Semaphore::new(size)),
-            is_for_writing,
+            purpose,
             response_timeout,
         }
     }
@@ -79,7 +87,7 @@ impl ConnectionPool {
                 Err(error) => tracing::info!("replacing an idle connection: {error:#}"),
             }
         }
-        let driver = self.database.connect(self.is_for_writing).await?;
+        let driver = self.database.connect(self.purpose == Purpose::Writing).await?;
         let mut db = Connection::new(driver, self.clone(), slot);
         let row = db.begin(isolation, select).await?;
         Ok((db, row))
@@ -121,6 +129,6 @@ impl ConnectionPool {
         &self,
         idle: &'a mut IdleConnections,
     ) -> &'a mut Vec<(DriverConnection, Instant)> {
-        if self.is_for_writing { &mut idle.writers } else { &mut idle.readers }
+        if self.purpose == Purpose::Writing { &mut idle.writers } else { &mut idle.readers }
     }
 }

@@ -11,7 +11,7 @@ use super::batch::power_of_two_chunks;
 use super::columns::{digest_of, scope_bytes, scope_of, signed, time_of};
 use super::connection::Connection;
 use super::paging::{PageRequest, PagedRow, StoredPage, read_page};
-use super::query::Query;
+use super::query::{Query, SqlValue};
 use super::row::row_struct;
 
 const COLUMNS: &str = "idx, id, name, roles, disabled, legal_hold, ceiling, key_hash, created_at";
@@ -75,30 +75,41 @@ pub(super) async fn names(db: &mut Connection) -> Result<Vec<Name>> {
     names.into_iter().map(|(name,)| Ok(name.try_into()?)).collect()
 }
 
-pub(super) async fn save(db: &mut Connection, principal: &Principal, index: u64) -> Result<()> {
-    if principal.disabled {
-        Query::new("DELETE FROM sessions WHERE key_hash = $1")
-            .bind(principal.key_hash.as_slice())
-            .execute(db)
-            .await?;
+/// Saves each principal with the index of its entry. None may come twice.
+pub(super) async fn save(db: &mut Connection, principals: &[(Principal, u64)]) -> Result<()> {
+    let mut rows = Vec::new();
+    for (principal, index) in principals {
+        let key_hash = principal.key_hash.as_slice();
+        if principal.disabled {
+            Query::new("DELETE FROM sessions WHERE key_hash = $1")
+                .bind(key_hash)
+                .execute(db)
+                .await?;
+        }
+        rows.push([
+            SqlValue::from(signed(*index)),
+            principal.id.into(),
+            principal.name.as_str().into(),
+            serde_json::to_string(&principal.roles)?.into(),
+            principal.disabled.into(),
+            principal.is_active_admin().into(),
+            principal.ceiling.as_deref().map(scope_bytes).into(),
+            key_hash.into(),
+            principal.created_at.timestamp_millis().into(),
+            principal.legal_hold.into(),
+        ]);
     }
-    Query::new(
-        "INSERT INTO principals (idx, id, name, roles, disabled, active_admin, ceiling, key_hash, created_at, legal_hold)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
-         ON CONFLICT (id) DO UPDATE SET name = $3, roles = $4, disabled = $5, active_admin = $6, ceiling = $7,
-           key_hash = $8, legal_hold = $10",
-    )
-    .bind(signed(index))
-    .bind(principal.id)
-    .bind(principal.name.as_str())
-    .bind(serde_json::to_string(&principal.roles)?)
-    .bind(principal.disabled)
-    .bind(principal.is_active_admin())
-    .bind(principal.ceiling.as_deref().map(scope_bytes))
-    .bind(principal.key_hash.as_slice())
-    .bind(principal.created_at.timestamp_millis()).bind(principal.legal_hold)
-    .execute(db)
-    .await?;
+    for chunk in power_of_two_chunks(&rows) {
+        let mut query = Query::new(
+            "INSERT INTO principals (idx, id, name, roles, disabled, active_admin, ceiling, key_hash, created_at, legal_hold)",
+        );
+        query.push_rows(chunk.iter().cloned()).push(
+            " ON CONFLICT (id) DO UPDATE SET name = excluded.name, roles = excluded.roles, disabled = excluded.disabled,
+              active_admin = excluded.active_admin, ceiling = excluded.ceiling, key_hash = excluded.key_hash,
+              legal_hold = excluded.legal_hold",
+        );
+        query.execute(db).await?;
+    }
     Ok(())
 }
 
@@ -152,9 +163,8 @@ impl PagedRow for PrincipalRow {
 pub async fn names_by_id(db: &mut Connection, ids: &[Uuid]) -> Result<HashMap<Uuid, String>> {
     let mut names = HashMap::new();
     for chunk in power_of_two_chunks(ids) {
-        let mut query = Query::new("SELECT id, name FROM principals WHERE id IN (NULL");
-        chunk.iter().for_each(|id| _ = query.push(", ").push_bind(*id));
-        query.push(")");
+        let mut query = Query::new("SELECT id, name FROM principals WHERE id");
+        query.push_in(chunk.iter().copied());
         names.extend(query.all::<(Uuid, String)>(db).await?);
     }
     Ok(names)

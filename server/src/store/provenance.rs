@@ -1,9 +1,12 @@
 //! Stores the team, template and trust of each passport that has any.
 
+use std::collections::{BTreeSet, HashMap};
+
 use anyhow::Result;
 use procura_engine::{Provenance, TeamRef, TemplateRef};
 use uuid::Uuid;
 
+use super::batch::power_of_two_chunks;
 use super::columns::{signed, unsigned};
 use super::connection::Connection;
 use super::query::Query;
@@ -50,4 +53,30 @@ impl ProvenanceColumns {
         provenance.trust = self.trust.map(TryInto::try_into).transpose()?;
         Ok(provenance)
     }
+}
+
+/// Says who holds a passport.
+pub(super) struct PassportHolder {
+    /// Gives the index of the entry that issued it.
+    pub index: u64,
+    pub agent: String,
+    pub team: Option<Uuid>,
+}
+
+pub(super) async fn holders(
+    db: &mut Connection,
+    passports: BTreeSet<Uuid>,
+) -> Result<HashMap<Uuid, PassportHolder>> {
+    let mut all = HashMap::new();
+    for chunk in power_of_two_chunks(&Vec::from_iter(passports)) {
+        let mut query = Query::new(
+            "SELECT id, idx, agent, (SELECT team FROM provenance WHERE provenance.idx = passports.idx)
+             FROM passports WHERE id",
+        );
+        query.push_in(chunk.iter().copied());
+        for (id, index, agent, team) in query.all::<(Uuid, i64, String, Option<Uuid>)>(db).await? {
+            all.insert(id, PassportHolder { index: unsigned(index)?, agent, team });
+        }
+    }
+    Ok(all)
 }

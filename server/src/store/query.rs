@@ -88,6 +88,13 @@ impl Query {
         self.push(format_args!("${number}"))
     }
 
+    /// Adds ` IN (…)`, which holds for no row if there are no values. It cannot be negated.
+    pub fn push_in(&mut self, values: impl IntoIterator<Item = impl Into<SqlValue>>) -> &mut Self {
+        self.push(" IN (NULL");
+        values.into_iter().for_each(|value| _ = self.push(", ").push_bind(value));
+        self.push(")")
+    }
+
     pub fn push_rows(
         &mut self,
         rows: impl IntoIterator<Item = impl IntoIterator<Item = SqlValue>>,

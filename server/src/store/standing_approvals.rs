@@ -58,9 +58,8 @@ pub async fn bytes_in_force(db: &mut Connection, project: ProjectKey, now: Time)
 pub async fn rules(db: &mut Connection, ids: &[Uuid]) -> Result<Vec<(Uuid, Vec<u8>)>> {
     let mut found = Vec::new();
     for chunk in power_of_two_chunks(ids) {
-        let mut query = Query::new("SELECT id, rules FROM standing_approvals WHERE id IN (NULL");
-        chunk.iter().for_each(|id| _ = query.push(", ").push_bind(*id));
-        query.push(")");
+        let mut query = Query::new("SELECT id, rules FROM standing_approvals WHERE id");
+        query.push_in(chunk.iter().copied());
         found.extend(query.all::<(Uuid, Vec<u8>)>(db).await?);
     }
     Ok(found)

@@ -18,6 +18,7 @@ use super::connection::Connection;
 use super::memo_journal::{self, MemoJournal};
 use super::principals::PrincipalLookup;
 use super::query::Query;
+use super::unsaved_people::UnsavedPeople;
 use super::{
     budgets, erasures, idempotency, memos, organisation, passports, principals, standing_approvals,
     suspensions, teams, tickets,
@@ -30,16 +31,24 @@ pub struct UnsavedRows<'a> {
     memos: BTreeMap<MemoKey, Option<Memo>>,
     /// Counts the uses of each standing approval.
     uses: BTreeMap<Uuid, i64>,
+    pub people: UnsavedPeople,
     journal: &'a mut MemoJournal,
 }
 
 impl<'a> UnsavedRows<'a> {
     pub fn new(journal: &'a mut MemoJournal) -> Self {
-        Self { spent: HashMap::new(), memos: BTreeMap::new(), uses: BTreeMap::new(), journal }
+        Self {
+            spent: HashMap::new(),
+            memos: BTreeMap::new(),
+            uses: BTreeMap::new(),
+            people: UnsavedPeople::default(),
+            journal,
+        }
     }
 
     /// Writes the rows, and leaves none waiting.
     pub async fn save(&mut self, db: &mut Connection, now: Time) -> Result<()> {
+        self.people.save(db).await?;
         budgets::save(db, &mut self.spent).await?;
         let uses = Vec::from_iter(std::mem::take(&mut self.uses));
         standing_approvals::count_uses(db, &uses, now).await?;
@@ -161,8 +170,13 @@ pub async fn save(
     entry: &Entry,
     unsaved: &mut UnsavedRows<'_>,
 ) -> Result<()> {
+    if !matches!(change, StateChange::Principal(_) | StateChange::Organisation(_)) {
+        unsaved.people.save(db).await?;
+    }
     match change {
-        StateChange::Principal(principal) => principals::save(db, principal, entry.index).await,
+        StateChange::Principal(principal) => {
+            unsaved.people.add_principal(db, principal, entry.index).await
+        }
         StateChange::Issued(chain) => passports::insert(db, chain.holder(), entry.index).await,
         StateChange::Revoked(id) => passports::revoke(db, *id, entry.time).await,
         StateChange::Spent(counter, spending) => {
@@ -173,7 +187,9 @@ pub async fn save(
             unsaved.memos.insert(*key, memo.clone());
             Ok(())
         }
-        StateChange::Organisation(change) => organisation::save(db, change, entry).await,
+        StateChange::Organisation(change) => {
+            organisation::save(db, change, entry, &mut unsaved.people).await
+        }
         StateChange::Ticket(ticket) => tickets::save(db, ticket).await,
         StateChange::Idempotency(key, first) => idempotency::save(db, key, first).await,
         StateChange::StandingGiven(approval, terms) => {

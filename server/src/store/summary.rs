@@ -154,9 +154,8 @@ fn rank(tally: &Tally, by: Grouping) -> impl Ord {
 async fn agent_names(db: &mut Connection, indexes: &[u64]) -> Result<HashMap<u64, String>> {
     let mut names = HashMap::new();
     for chunk in power_of_two_chunks(indexes) {
-        let mut query = Query::new("SELECT idx, agent FROM passports WHERE idx IN (-1");
-        chunk.iter().for_each(|index| _ = query.push(", ").push_bind(signed(*index)));
-        query.push(")");
+        let mut query = Query::new("SELECT idx, agent FROM passports WHERE idx");
+        query.push_in(chunk.iter().map(|index| signed(*index)));
         for (index, name) in query.all::<(i64, String)>(db).await? {
             names.insert(unsigned(index)?, name);
         }

@@ -40,9 +40,9 @@ pub async fn list(
     let mut query = Query::new("SELECT * FROM suspensions WHERE TRUE");
     if let Some(reader) = reader {
         query = query.bind(reader);
-        query.push(
-            " AND (made_by = $1 OR human = $1 OR team IN (SELECT m.team FROM memberships m WHERE m.human = $1 AND m.is_lead))",
-        );
+        query.push(" AND (made_by = $1 OR human = $1 OR ");
+        super::teams::push_is_led(&mut query, "team", reader);
+        query.push(")");
     }
     query.push(if includes_lifted { "" } else { " AND lifted_at IS NULL" });
     read_page::<SuspensionRow>(db, query, request).await

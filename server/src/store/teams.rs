@@ -7,10 +7,11 @@ use anyhow::Result;
 use procura_engine::{Membership, Scope, Team, TeamRef};
 use uuid::Uuid;
 
+use super::batch::power_of_two_chunks;
 use super::columns::{scope_bytes, scope_of, signed, unsigned};
 use super::connection::Connection;
 use super::paging::{PageRequest, PagedRow, StoredPage, read_page};
-use super::query::Query;
+use super::query::{Query, SqlValue};
 use super::row::row_struct;
 
 const MEMBERS: &str = "SELECT * FROM (
@@ -129,22 +130,27 @@ pub(super) async fn delete(db: &mut Connection, id: Uuid) -> Result<()> {
     Query::new("DELETE FROM teams WHERE id = $1").bind(id).execute(db).await
 }
 
-pub(super) async fn save_member(
-    db: &mut Connection,
-    member: &Membership,
-    index: u64,
-) -> Result<()> {
-    Query::new(
-        "INSERT INTO memberships (idx, human, team, is_lead, is_by_group) VALUES ($1, $2, $3, $4, $5)
-         ON CONFLICT (human, team) DO UPDATE SET is_lead = $4, is_by_group = $5",
-    )
-    .bind(signed(index))
-    .bind(member.human)
-    .bind(member.team.id)
-    .bind(member.is_lead)
-    .bind(member.is_by_group)
-    .execute(db)
-    .await
+/// Saves each membership with the index of its entry. None may come twice.
+pub(super) async fn save_members(db: &mut Connection, members: &[(Membership, u64)]) -> Result<()> {
+    let row = |(member, index): &(Membership, u64)| -> [SqlValue; 5] {
+        let Membership { human, team, is_lead, is_by_group } = member;
+        [
+            signed(*index).into(),
+            (*human).into(),
+            team.id.into(),
+            (*is_lead).into(),
+            (*is_by_group).into(),
+        ]
+    };
+    for chunk in power_of_two_chunks(members) {
+        let mut query =
+            Query::new("INSERT INTO memberships (idx, human, team, is_lead, is_by_group)");
+        query.push_rows(chunk.iter().map(row)).push(
+            " ON CONFLICT (human, team) DO UPDATE SET is_lead = excluded.is_lead, is_by_group = excluded.is_by_group",
+        );
+        query.execute(db).await?;
+    }
+    Ok(())
 }
 
 pub(super) async fn delete_member(db: &mut Connection, member: &Membership) -> Result<()> {

@@ -10,7 +10,8 @@ use crate::metrics::Metrics;
 use crate::store::index::{LEAF_ENTRIES, build};
 use crate::store::{Store, agent_sessions, rollups};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// Longer rounds cost a little less in all, but each holds some checks up for longer.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(crate) async fn run(ledger: Arc<Ledger>, metrics: Arc<Metrics>) {
     let mut indexed_leaves = None;

@@ -83,7 +83,7 @@ pub struct ServeArgs {
     /// The certificate's private key, in PEM
     #[arg(long, env = "PROCURA_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// Past this many connections, only revocations and health checks are served
+    /// Past this many connections, only a few checks and changes of each human are served at once
     #[arg(long, env = "PROCURA_MAX_CONNECTIONS", default_value_t = 4096, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     max_connections: u32,
     /// How long a client may idle, or take over its headers or its body

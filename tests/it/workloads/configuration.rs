@@ -33,6 +33,27 @@ fn apply_file(service: &Service, file: &Value, flags: &[&str]) -> CommandOutput 
 
 #[apply(on_each_database)]
 #[tokio::test]
+async fn people_are_stored_rightly_however_many_change_at_once() {
+    let service = Service::start();
+    let names = Vec::from_iter((0..150).map(|n| format!("p{n}")));
+    let file = |roles: &[&str], leads: &[String], members: &[String]| {
+        let people = names.iter().map(|name| (name.clone(), json!({"roles": roles})));
+        json!({"people": Value::from_iter(people), "teams": {"t": {"leads": leads, "members": members}}})
+    };
+    let steps =
+        [file(&[], &names[..1], &names[1..]), file(&["auditor"], &names[70..], &names[5..70])];
+    for (step, leads, members) in [(&steps[0], 1, 150), (&steps[1], 80, 145)] {
+        apply_file(&service, step, &["--prune"]).exits(0);
+        let stored = service.items("/v1/teams/t/members?limit=100", &service.admin).await;
+        let is_lead = |member: &&Value| member["lead"] == true;
+        assert_eq!((stored.iter().filter(is_lead).count(), stored.len()), (leads, members));
+        assert_eq!(apply_file(&service, step, &[]).exits(0), "The service matches the file.");
+    }
+    audited(&service, &[]);
+}
+
+#[apply(on_each_database)]
+#[tokio::test]
 async fn a_file_is_applied_whole_or_not_at_all_and_only_once() {
     let service = Service::start();
     let empty = service.entries().await.len();

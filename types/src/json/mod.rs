@@ -13,7 +13,7 @@ use std::fmt;
 
 pub use number::Number;
 pub use parse::{JsonError, MAX_DEPTH};
-pub use serde_impls::member_as;
+pub use serde_impls::{member_as, without_position};
 
 /// Holds a JSON object, sorted by key.
 pub type Object = BTreeMap<String, Json>;

@@ -44,3 +44,10 @@ impl utoipa::ToSchema for Json {}
 pub fn member_as<T: de::DeserializeOwned>(object: &Object, key: &str) -> Option<T> {
     serde_json::from_str(&object.get(key)?.to_string()).ok()
 }
+
+/// Words an error without its line and column, for a text that the user never saw.
+#[doc(hidden)]
+pub fn without_position(error: &impl ToString) -> String {
+    let text = error.to_string();
+    text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause).to_owned()
+}

@@ -13,7 +13,8 @@ use crate::service::caller::{ActivePrincipal, Caller};
 /// List approvals
 ///
 /// Oldest first. A principal sees those of its own passports, an `approver` also those that the
-/// policy or a ceiling raised, a `service` those that it asked, an `auditor` all, and a passport its own.
+/// policy or a ceiling raised, a lead those that the team's ceiling raised, a `service` those that it
+/// asked, an `auditor` all, and a passport its own.
 #[utoipa::path(get, path = "/v1/approvals", tag = "Approvals", params(ApprovalQuery),
     responses((status = 200, description = "A page of approvals", body = Page<Approval>)))]
 pub(super) async fn list_approvals(
@@ -39,7 +40,8 @@ pub(super) async fn get_approval(
 /// Approve a request
 ///
 /// The human answers what their passports raised. What the policy or a ceiling raised needs an
-/// `approver` or `admin` who is not that human. Where both asked, it stays `pending` until both agree.
+/// `approver` or `admin` who is not that human, or for a team's ceiling one of its leads. Where both
+/// asked, it stays `pending` until both agree.
 ///
 /// With `remember`, the passport's own human also gives a standing approval in its project. That is
 /// refused with 422 unless the rules cover all that the root passport asks about this request.

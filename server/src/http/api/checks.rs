@@ -17,8 +17,8 @@ use crate::service::{checks, outcomes, prospects};
 
 /// Check an action
 ///
-/// Judges the request by the policy, the human's ceiling and every passport of the chain, and
-/// records the decision before answering. Call it with a passport, or with the key of a `service`
+/// Judges the request by the policy, the team's and the human's ceilings and every passport of the
+/// chain, and records the decision before answering. Call it with a passport, or with the key of a `service`
 /// and the `passport` that it was shown.
 ///
 /// **A denial is a 200**, so read `decision`. Never point nginx's `auth_request`, or another gateway
@@ -26,7 +26,7 @@ use crate::service::{checks, outcomes, prospects};
 /// `/v1/forward-auth`.
 #[utoipa::path(post, path = "/v1/authorize", tag = "Checks", request_body = AuthorizeRequest, params(IdempotencyHeader, PreferHeader, TraceHeader),
     responses((status = 200, description = "The decision", body = Decision)))]
-pub(super) async fn authorize(
+pub(in crate::http) async fn authorize(
     State(service): ServiceState,
     caller: Caller,
     key: IdempotencyHeader,

@@ -24,6 +24,7 @@ mod trusts;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub(super) use self::checks::authorize;
 use super::AppState;
 
 pub(super) fn routes() -> OpenApiRouter<AppState> {

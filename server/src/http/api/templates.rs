@@ -65,7 +65,8 @@ pub(super) async fn set_template(
 /// uses the template.
 #[utoipa::path(delete, path = "/v1/templates/{name}", tag = "Templates and trusts",
     params(("name" = String, Path), IfMatchHeader),
-    responses((status = 200, description = "The template as it was", body = Template)))]
+    responses((status = 200, description = "The template as it was", body = Template),
+        (status = 412, description = "`If-Match` names another version, and nothing changed", body = Problem, content_type = "application/problem+json")))]
 pub(super) async fn delete_template(
     State(service): ServiceState,
     caller: ActivePrincipal,

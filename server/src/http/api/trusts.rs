@@ -66,7 +66,8 @@ pub(super) async fn set_trust(
 /// Needs `admin`. The passports that it gave run out by themselves.
 #[utoipa::path(delete, path = "/v1/trusts/{name}", tag = "Templates and trusts",
     params(("name" = String, Path), IfMatchHeader),
-    responses((status = 200, description = "The trust as it was", body = Trust)))]
+    responses((status = 200, description = "The trust as it was", body = Trust),
+        (status = 412, description = "`If-Match` names another version, and nothing changed", body = Problem, content_type = "application/problem+json")))]
 pub(super) async fn delete_trust(
     State(service): ServiceState,
     caller: ActivePrincipal,

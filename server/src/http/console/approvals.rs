@@ -195,9 +195,13 @@ async fn approval_page<'a>(
     Ok(ApprovalPage { session, card, given: None, is_repeat: false, error: None })
 }
 
-async fn card(service: &Service, session: &Session, approval: Approval) -> ApiResult<ApprovalCard> {
+async fn card(
+    service: &Service,
+    session: &Session,
+    mut approval: Approval,
+) -> ApiResult<ApprovalCard> {
     let ApprovalEffects { list: mut effects, has_verdicts } =
-        approvals::effects(service, &approval).await?;
+        approvals::effects(service, &mut approval).await?;
     // If some effects must be left out, those that need no answer are the ones.
     if effects.len() > MAX_EFFECTS {
         effects.sort_by_key(|effect| Reverse(effect.verdict));

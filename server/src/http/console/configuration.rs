@@ -5,6 +5,7 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::Response;
 use procura_api::{ApplyOptions, ApplyReport, ChangeAction, Configuration};
+use procura_types::json::without_position;
 
 use super::forms::FormFields;
 use super::session::{Session, SignedInForm};
@@ -83,11 +84,9 @@ fn configuration_in(service: &Service, form: &FormFields) -> Result<CredentialFr
     let document = document.ok_or_else(|| {
         Error::invalid("the file holds no configuration; download the present one to start from")
     })?;
-    Body(document.to_string().into_bytes()).parse(service).map_err(|error| {
-        // The line and column are those of text that the user never saw.
-        let cause = error.to_string();
-        Error::invalid(cause.rsplit_once(" at line ").map_or(cause.as_str(), |(before, _)| before))
-    })
+    Body(document.to_string().into_bytes())
+        .parse(service)
+        .map_err(|error| Error::invalid(without_position(&error)))
 }
 
 impl ConfigurationPage<'_> {

@@ -4,7 +4,7 @@ use axum::extract::{FromRequest, Request};
 use axum::http::{HeaderMap, StatusCode, header};
 use futures_util::TryStreamExt;
 use procura_api::AuthorizeRequest;
-use procura_engine::json::Json;
+use procura_engine::json::{Json, Object};
 use procura_types::encoding;
 use serde::de::DeserializeOwned;
 
@@ -105,7 +105,7 @@ impl Body {
         &self,
         service: &Service,
     ) -> Result<CredentialFree<T>, Error> {
-        CredentialFree::parsed_from(service, &self.json_object()?, || self.deserialize())
+        CredentialFree::parsed_from(service, self.json_object()?, || self.deserialize())
     }
 
     /// Parses a check, whose credentials are redacted when it is recorded.
@@ -114,17 +114,31 @@ impl Body {
         self.deserialize()
     }
 
-    /// Works like [`Body::parse_check`], and parses the usual check only once.
+    /// Works like [`Body::parse_check`], and parses the arguments and the context only once.
     pub fn parse_authorization(&self) -> Result<AuthorizeRequest, Error> {
-        usual_check(self.json_object()?).map_or_else(|| self.deserialize(), Ok)
+        let mut members = self.members()?;
+        let args = match members.get_mut("args") {
+            Some(Json::Object(args)) => std::mem::take(args),
+            _ => Object::new(),
+        };
+        let context = members.remove("context").filter(|context| *context != Json::Null);
+        let rest = serde_json::to_vec(&members).and_then(|text| serde_json::from_slice(&text));
+        drop(members);
+        // An error must give its place in the body as it was sent.
+        let mut asked: AuthorizeRequest = rest.or_else(|_| self.deserialize())?;
+        (asked.args, asked.context) = (args, context);
+        Ok(asked)
     }
 
     /// Refuses what serde lets through: duplicate keys, deep nesting, an array in place of an object.
     pub fn json_object(&self) -> Result<Json, Error> {
-        let value = strict_json(self.text())?;
-        match value.as_object() {
-            Some(_) => Ok(value),
-            None => Err(Error::invalid("the body must be a JSON object")),
+        self.members().map(Json::Object)
+    }
+
+    pub fn members(&self) -> Result<Object, Error> {
+        match strict_json(self.text())? {
+            Json::Object(members) => Ok(members),
+            _ => Err(Error::invalid("the body must be a JSON object")),
         }
     }
 
@@ -143,23 +157,6 @@ impl Body {
         let text = encoding::strip_bom(&self.0);
         if text.trim_ascii().is_empty() { b"{}" } else { text }
     }
-}
-
-/// Returns `None` for a check with any other member or type, which serde then reads or refuses.
-fn usual_check(body: Json) -> Option<AuthorizeRequest> {
-    let Json::Object(mut members) = body else { return None };
-    let Some(Json::String(action)) = members.remove("action") else { return None };
-    let mut check = AuthorizeRequest::new(action);
-    for (name, value) in members {
-        match (name.as_str(), value) {
-            ("args", Json::Object(args)) => check.args = args,
-            ("cwd", Json::String(cwd)) => check.cwd = Some(cwd),
-            ("home", Json::String(home)) => check.home = Some(home),
-            ("context", context @ Json::Object(_)) => check.context = Some(context),
-            _ => return None,
-        }
-    }
-    Some(check)
 }
 
 impl From<BodyFault> for ApiError {

@@ -8,7 +8,7 @@ use axum::http::{HeaderName, HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::Response;
 
-use super::overload;
+use super::{Destination, overload};
 use crate::http::AppState;
 use crate::http::error::InternalCause;
 
@@ -19,14 +19,24 @@ const DEFAULT_CSP: &str = "default-src 'none'; frame-ancestors 'none'";
 /// Swagger UI sets styles inline.
 const SWAGGER_UI_CSP: &str = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'";
 
-pub(in crate::http) async fn observe(
+pub(in crate::http) async fn observe_routed(
     State(state): State<AppState>,
     request: Request,
     next: Next,
 ) -> Response {
+    let matched = request.extensions().get::<MatchedPath>().cloned();
+    let route = matched.as_ref().map_or("unknown", MatchedPath::as_str);
+    observe(&state, route, request, Destination::Routed(next)).await
+}
+
+pub(in crate::http) async fn observe(
+    state: &AppState,
+    route: &str,
+    request: Request,
+    next: Destination,
+) -> Response {
     let start = Instant::now();
     let method = request.method().clone();
-    let route = request.extensions().get::<MatchedPath>().cloned();
     let given = request.headers().get(REQUEST_ID).and_then(|id| id.to_str().ok()).filter(|id| {
         (1..=MAX_ID_BYTES).contains(&id.len())
             && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
@@ -40,8 +50,7 @@ pub(in crate::http) async fn observe(
         .filter(|_| request.uri().path().starts_with("/access/"))
         .cloned();
 
-    let mut response = overload::admit(&state, request, next).await;
-    let route = route.as_ref().map_or("unknown", MatchedPath::as_str);
+    let mut response = overload::admit(state, route, request, next).await;
     let status = response.status().as_u16();
     let took = start.elapsed();
     state.service.metrics.note_response(route, status, took);

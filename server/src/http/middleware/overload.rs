@@ -5,29 +5,30 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Bytes, HttpBody, to_bytes};
-use axum::extract::{MatchedPath, Request};
+use axum::extract::Request;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
-use axum::middleware::Next;
 use axum::response::Response;
 use futures_util::TryStreamExt;
 use procura_engine::json::Json;
 
-use super::routes;
+use super::{Destination, routes};
 use crate::heavy;
 use crate::http::error::ApiResult;
 use crate::http::extract::{
     Body, BodyFault, MAX_BODY_BYTES, MAX_CONFIGURATION_BYTES, authorization,
 };
 use crate::http::{AppState, console};
-use crate::service::admission::{CountedBytes, Lane, Payer, Share, Turn, WhenBusy, paid_by};
+use crate::service::admission::{
+    Counted, LARGE_PARSED_BYTES, Lane, Payer, Share, Turn, WhenBusy, paid_by,
+};
 use crate::service::{Error, Service, prospects, sessions};
 
+const GATEWAY_ROUTE: &str = "/v1/forward-auth";
 /// A check of this length is cheap whatever it holds, so it is not even weighed.
 const TINY_BODY_BYTES: usize = 1 << 10;
 /// Bodies up to this length are bounded well enough by the number of connections.
 const SMALL_BODY_BYTES: usize = 16 << 10;
-const LARGE_PARSED_BYTES: usize = 96 << 10;
 /// A form's fields are not looked into, so a long one counts as the densest JSON would.
 const SHORT_FORM_BYTES: usize = 4 << 10;
 const PARSED_BYTES_PER_FORM_BYTE: usize = 128;
@@ -42,35 +43,24 @@ pub(in crate::http) struct OverflowConnection;
 /// A part of an answer, which counts against a share until it has been sent.
 struct UnsentBytes {
     bytes: Bytes,
-    _counted: CountedBytes,
+    _counted: Counted,
 }
 
-pub(super) async fn admit(state: &AppState, request: Request, next: Next) -> Response {
-    let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
+pub(super) async fn admit(
+    state: &AppState,
+    route: &str,
+    request: Request,
+    next: Destination,
+) -> Response {
     let lane = routes::lane_of(request.method(), route, request.uri().query());
-    let is_turned_away = request.extensions().get::<OverflowConnection>().is_some()
-        && !routes::is_urgent(request.method(), route);
-    // A small check takes its turn later, once its passport is known. A gateway's body is ignored.
-    let is_from_gateway = route == "/v1/forward-auth";
-    let is_light = is_from_gateway
-        || route == "/healthz"
-        || (lane == Lane::Check && length_of(request.body()) <= TINY_BODY_BYTES);
-    let response = if is_turned_away {
-        console::for_browsers(request.headers(), Error::Overloaded.into())
-    } else if is_light {
-        next.run(request).await
-    } else {
-        let accept = request.headers().get(header::ACCEPT).cloned();
-        let answer = Box::pin(weigh_and_run(state, lane, request, next)).await;
-        answer.unwrap_or_else(|error| {
-            let headers = HeaderMap::from_iter(accept.map(|accept| (header::ACCEPT, accept)));
-            console::for_browsers(&headers, error)
-        })
-    };
+    if request.extensions().get::<OverflowConnection>().is_some() {
+        return Box::pin(admit_overflow(state, route, lane, request, next)).await;
+    }
+    let response = run(state, route, lane, request, next).await;
     let status = response.status();
     // These answers took no turn. A gateway's 403 is a decision, which did.
     let is_mistake = status == StatusCode::UNAUTHORIZED
-        || (lane == Lane::Check && !is_from_gateway && status.is_client_error());
+        || (lane == Lane::Check && route != GATEWAY_ROUTE && status.is_client_error());
     if status == StatusCode::TOO_MANY_REQUESTS
         || (is_mistake && state.service.admission.is_flooded_by_mistakes())
     {
@@ -79,16 +69,61 @@ pub(super) async fn admit(state: &AppState, request: Request, next: Next) -> Res
     response
 }
 
-async fn weigh_and_run(
+/// Takes a few short requests of each payer. No refusal is delayed, since others need the connection.
+async fn admit_overflow(
     state: &AppState,
+    route: &str,
     lane: Lane,
     request: Request,
-    next: Next,
+    next: Destination,
+) -> Response {
+    let admission = &state.service.admission;
+    let (head, body) = request.into_parts();
+    let admitted = async {
+        let payer = match payer_of(&state.service, &head, false).await? {
+            Some(payer) if matches!(lane, Lane::Check | Lane::Urgent | Lane::Other) => payer,
+            _ if routes::is_urgent(&head.method, route) => Payer::stranger_on(route),
+            _ => return Err(Error::Overloaded.into()),
+        };
+        ApiResult::Ok(admission.admit_overflow(&admission.share_of(payer))?)
+    };
+    match admitted.await {
+        Ok(_counted) => run(state, route, lane, Request::from_parts(head, body), next).await,
+        Err(error) => console::for_browsers(&head.headers, error),
+    }
+}
+
+async fn run(
+    state: &AppState,
+    route: &str,
+    lane: Lane,
+    request: Request,
+    next: Destination,
+) -> Response {
+    // A small check takes its turn later, once its passport is known. A gateway's body is ignored.
+    let is_light = route == GATEWAY_ROUTE
+        || route == "/healthz"
+        || (lane == Lane::Check && length_of(request.body()) <= TINY_BODY_BYTES);
+    if is_light {
+        return next.run(request).await;
+    }
+    let accept = request.headers().get(header::ACCEPT).cloned();
+    let answer = Box::pin(weigh_and_run(state, route, lane, request, next)).await;
+    answer.unwrap_or_else(|error| {
+        let headers = HeaderMap::from_iter(accept.map(|accept| (header::ACCEPT, accept)));
+        console::for_browsers(&headers, error)
+    })
+}
+
+async fn weigh_and_run(
+    state: &AppState,
+    route: &str,
+    lane: Lane,
+    request: Request,
+    next: Destination,
 ) -> ApiResult<Response> {
     let admission = &state.service.admission;
     let (mut head, body) = request.into_parts();
-    let matched = head.extensions.get::<MatchedPath>().cloned();
-    let route = matched.as_ref().map_or("", MatchedPath::as_str);
 
     let long_sender = match length_of(&body) > SMALL_BODY_BYTES {
         // Strangers have one share for long bodies, so that many routes buy no more memory.
@@ -131,7 +166,7 @@ async fn run_in_turn(
     lane: Lane,
     route: &str,
     (head, bytes): (Parts, Vec<u8>),
-    next: Next,
+    next: Destination,
 ) -> ApiResult<Response> {
     let admission = &service.admission;
     // A check counts itself.
@@ -173,7 +208,7 @@ async fn receive(
     head: &Parts,
     route: &str,
     body: axum::body::Body,
-) -> ApiResult<(Result<Vec<u8>, BodyFault>, Vec<CountedBytes>)> {
+) -> ApiResult<(Result<Vec<u8>, BodyFault>, Vec<Counted>)> {
     let admission = &state.service.admission;
     let may_be_principal = match long_sender {
         Some(Payer::Principal(_)) => true,

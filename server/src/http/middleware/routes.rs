@@ -33,7 +33,8 @@ pub(super) fn lane_of(method: &Method, route: &str, query: Option<&str>) -> Lane
     }
 }
 
-/// Says whether a request is taken even on a connection past the limit.
+/// Says whether a request is taken on a connection past the limit, even with no credential in its
+/// headers.
 pub(super) fn is_urgent(method: &Method, route: &str) -> bool {
     takes_authority_away(method, route)
         || (method == Method::GET && matches!(route, "/healthz" | "/readyz" | "/metrics"))

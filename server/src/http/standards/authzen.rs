@@ -13,15 +13,14 @@ use serde_json::{Value, json};
 use crate::http::ServiceState;
 use crate::http::error::{ApiError, ApiResult};
 use crate::http::extract::{Body, TraceHeader};
+use crate::service::admission::LARGE_PARSED_BYTES;
 use crate::service::caller::{ActivePrincipal, Caller};
-use crate::service::checks::{CheckSubject, request_of};
+use crate::service::checks::{CheckSubject, RequestInContext, request_of};
 use crate::service::permissions::Permission;
 use crate::service::{Error, Service};
 
 /// Each evaluation is an entry, and may repeat the largest part of the body.
 const MAX_EVALUATIONS: usize = 256;
-/// Defaults that are larger than this once parsed make every evaluation a large entry.
-const LARGE_DEFAULTS_BYTES: usize = 96 << 10;
 /// A batch holds its turn until it ends, and others' large requests and reads may be waiting.
 const MAX_REPEATED_BYTES: usize = 256 << 20;
 
@@ -96,18 +95,13 @@ pub(super) async fn evaluate_batch(
         let mut answers = Vec::new();
         for item in items {
             let start = Instant::now();
-            let decided = async {
-                AccessEvaluation::read(&service, item, &asked)?
-                    .decide(&service, &caller, &trace)
-                    .await
-            }
-            .await;
+            let decided = decide(&service, &caller, [item, &asked], &trace).await;
             let is_allowed = decided.as_ref().is_ok_and(Decision::is_allowed);
             answers.push(evaluation_result(decided));
             if stop_at == Some(is_allowed) {
                 break;
             }
-            if defaults_bytes > LARGE_DEFAULTS_BYTES {
+            if defaults_bytes > LARGE_PARSED_BYTES {
                 service.rest_after(start.elapsed()).await;
             }
         }
@@ -150,8 +144,7 @@ async fn evaluate_one(
     asked: &Json,
     trace: &TraceHeader,
 ) -> ApiResult<Value> {
-    match AccessEvaluation::read(service, asked, &Json::Null)?.decide(service, caller, trace).await
-    {
+    match decide(service, caller, [asked, &Json::Null], trace).await {
         Err(error) if !matches!(error.code(), "not_found" | "holder_bound") => Err(error),
         decided => Ok(evaluation_result(decided)),
     }
@@ -207,23 +200,29 @@ impl<'a> AccessEvaluation<'a> {
         })
     }
 
-    async fn decide(
-        self,
-        service: &Service,
-        caller: &ActivePrincipal,
-        trace: &TraceHeader,
-    ) -> ApiResult<Decision> {
-        let subject = match self.subject {
-            ["passport", id] => {
-                CheckSubject::passport(service, &Caller::Principal(caller.clone()), id).await?
-            }
-            ["user", name] if !name.contains('\0') => {
-                CheckSubject::human(service, caller, name).await?
-            }
-            _ => return Err(Error::NotFound("`subject.type` must be passport or user").into()),
-        };
-        Ok(subject.check(service, &self.request, trace.added_to(self.context)).await?)
+    fn traced(self, trace: &TraceHeader) -> RequestInContext {
+        (self.request, trace.added_to(self.context))
     }
+}
+
+async fn decide(
+    service: &Service,
+    caller: &ActivePrincipal,
+    [item, defaults]: [&Json; 2],
+    trace: &TraceHeader,
+) -> ApiResult<Decision> {
+    let read = || AccessEvaluation::read(service, item, defaults);
+    let evaluation = read()?;
+    let subject = match evaluation.subject {
+        ["passport", id] => {
+            CheckSubject::passport(service, &Caller::Principal(caller.clone()), id).await?
+        }
+        ["user", name] if !name.contains('\0') => {
+            CheckSubject::human(service, caller, name).await?
+        }
+        _ => return Err(Error::NotFound("`subject.type` must be passport or user").into()),
+    };
+    subject.check(service, evaluation.traced(trace), || Ok(read()?.traced(trace))).await
 }
 
 /// Returns the text of what each evaluation may repeat.

@@ -82,7 +82,8 @@ async fn check(service: &Service, parts: &Parts) -> ApiResult<Response> {
     let holder = chain.holder();
     let subject = CheckSubject::passport(service, &caller, &holder.id.to_string()).await?;
     let context = TraceHeader::of(&parts.headers).added_to(None);
-    let decision = subject.check(service, &request, context).await?;
+    let asked = (request, context);
+    let decision = subject.check(service, asked.clone(), || ApiResult::Ok(asked)).await?;
     if !(decision.is_allowed() && decision.enforced) {
         return Ok(stopped(&decision));
     }

@@ -20,11 +20,12 @@ use crate::http::error::{ApiError, ApiResult};
 use crate::http::extract::{Body, IdempotencyHeader, PathParam, TraceHeader};
 use crate::service::Service;
 use crate::service::caller::Caller;
-use crate::service::checks::CheckSubject;
+use crate::service::checks::{CheckSubject, RequestInContext};
 use crate::service::oap::{self, OapPassport};
 
 /// A decision lasts as long as a permit does.
 const DECISION_LIFETIME: TimeDelta = TimeDelta::seconds(60);
+const ALLOWED: &str = "every link of the passport's chain allows this";
 
 /// One of the standard's codes, and a message.
 type OapReason = (&'static str, String);
@@ -88,9 +89,12 @@ impl OapDecision {
         trace: TraceHeader,
         body: ApiResult<Body>,
     ) -> ApiResult<()> {
-        let asked = body?.json_object()?;
-        let context = asked.get("context").and_then(Json::as_object);
-        let context = context.ok_or_else(|| ApiError::invalid("`context` must be an object"))?;
+        let body = body?;
+        let read_context = || match body.members()?.remove("context") {
+            Some(Json::Object(context)) => Ok(context),
+            _ => Err(ApiError::invalid("`context` must be an object")),
+        };
+        let context = read_context()?;
         let id = context.get("agent_id").and_then(Json::as_str).ok_or_else(|| {
             ApiError::invalid(
                 "`context.agent_id` must be the id of a passport of this service; one in the body has no authority",
@@ -103,14 +107,19 @@ impl OapDecision {
             let detail = format!("the packs that can be checked are {known}");
             ApiError::new(StatusCode::NOT_FOUND, "policy_not_found", detail)
         })?;
-        let request = pack.request(context.clone()).map_err(ApiError::invalid)?;
         let in_context = context.get("idempotency_key").filter(|key| **key != Json::Null);
         if let Some(key) = in_context.map(Json::to_string).as_deref().or(header.as_deref()) {
             subject.set_idempotency_key(caller, key);
         }
-        let context = Json::object([("policy_id", pack.id().into())]);
-        let decision = subject.check(service, &request, trace.added_to(Some(context))).await?;
-        self.reasons = reasons_of(pack, &decision, &request, subject.chain());
+        let asked = |context| -> ApiResult<RequestInContext> {
+            let request = pack.request(context).map_err(ApiError::invalid)?;
+            Ok((request, trace.added_to(Some(Json::object([("policy_id", pack.id().into())])))))
+        };
+        let decision = subject.check(service, asked(context)?, || asked(read_context()?)).await?;
+        self.reasons = match decision.is_allowed() {
+            true => vec![("oap.allowed", ALLOWED.to_owned())],
+            false => reasons_of(pack, &decision, &asked(read_context()?)?.0, subject.chain()),
+        };
         self.decision = Some(decision);
         Ok(())
     }
@@ -158,9 +167,6 @@ fn reasons_of(
     request: &Request,
     chain: &Chain,
 ) -> Vec<OapReason> {
-    if decision.is_allowed() {
-        return vec![("oap.allowed", "every link of the passport's chain allows this".to_owned())];
-    }
     let link = decision
         .approval
         .as_ref()

@@ -146,11 +146,7 @@ async fn issue_to_subject(
     }
     let terms =
         Body(Json::Object(terms).to_string().into_bytes()).parse(service).map_err(|error| {
-            // The line and column are those of text that the client never saw.
-            OAuthError::new(
-                BAD_DETAILS,
-                error.to_string().split(" at line ").next().unwrap_or_default(),
-            )
+            OAuthError::new(BAD_DETAILS, procura_types::json::without_position(&error))
         })?;
     Ok(issuance::issue(service, caller, terms, key).await?)
 }

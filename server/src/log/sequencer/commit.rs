@@ -17,6 +17,7 @@ use crate::keys::ServiceKeys;
 use crate::log::ledger::Ledger;
 use crate::store::memo_journal::MemoJournal;
 use crate::store::state::UnsavedRows;
+use crate::store::unsaved_people::UnsavedPeople;
 use crate::store::{self, Connection};
 
 const MAX_CACHED_ROWS: usize = 200_000;
@@ -149,7 +150,7 @@ impl Ledger {
         let memos = store::state::missing_memos(&commands, &state);
         store::memos::load(&mut db, &mut state, memos).await?;
         for command in commands {
-            load_rows(&mut db, &mut state, &mut heads, &command, now).await?;
+            load_rows(&mut db, &mut state, &mut heads, &mut unsaved.people, &command, now).await?;
             let position = LedgerPosition { index: heads.head.frontier.size(), time: now };
             let AppliedCommand { record, changes, reply } = match state.apply(command, position) {
                 Ok(applied) => applied,
@@ -194,6 +195,7 @@ async fn load_rows(
     db: &mut Connection,
     state: &mut State,
     heads: &mut LedgerHeads,
+    people: &mut UnsavedPeople,
     command: &Command,
     now: Time,
 ) -> Result<()> {
@@ -203,6 +205,7 @@ async fn load_rows(
         state.insert(LoadedRow::Memberships(principal.id, Vec::new()));
     }
     while let Some(needs) = Some(command.missing_from(state)).filter(|needs| !needs.is_empty()) {
+        people.save(db).await?;
         Box::pin(store::state::load_for_writing(db, state, needs, now)).await?;
     }
     Ok(())

@@ -3,6 +3,8 @@
 
 use std::time::Duration;
 
+/// A body that takes more than this once it is parsed goes in [`Lane::Large`].
+pub(crate) const LARGE_PARSED_BYTES: usize = 96 << 10;
 /// So many bytes of parsed body take one place of [`Lane::Large`].
 const BYTES_PER_PLACE: usize = 256 << 10;
 /// Work takes one place for each time this long that its payer's recent work took.

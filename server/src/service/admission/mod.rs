@@ -24,9 +24,9 @@ use tokio::sync::Semaphore;
 use uuid::Uuid;
 
 use self::ended::EndedPassports;
-pub(crate) use self::lane::Lane;
+pub(crate) use self::lane::{LARGE_PARSED_BYTES, Lane};
 pub(crate) use self::payer::Payer;
-pub(crate) use self::share::{CountedBytes, Share};
+pub(crate) use self::share::{Counted, Share};
 use self::turn::PARSED_KIBIBYTES;
 pub(crate) use self::turn::{Turn, WhenBusy};
 pub(crate) use self::work::{admit_check, paid_by};
@@ -37,6 +37,8 @@ use crate::metrics::Metrics;
 const CACHED_SHARES: usize = 10_000;
 const CACHED_PROVIDER_TOKENS: usize = 10_000;
 const MAX_RECEIVED_BYTES: usize = 64 << 20;
+/// One person, as every kind of payer, then takes under half of the connections past the limit.
+const MAX_OVERFLOW_EACH: usize = 16;
 const MAX_UNSENT_BYTES_EACH: usize = 16 << 20;
 /// This is fewer than the store's connections for scans, which background work needs too.
 const QUERIES_AT_ONCE: usize = 4;
@@ -93,13 +95,24 @@ impl Admission {
     }
 
     /// Counts a part of a request's body against the share, and against the bound on all bodies.
-    pub fn receive(&self, share: &Share, bytes: usize) -> Result<[CountedBytes; 2]> {
-        let (own, own_total) = CountedBytes::add(&share.received, bytes);
+    pub fn receive(&self, share: &Share, bytes: usize) -> Result<[Counted; 2]> {
+        let (own, own_total) = Counted::add(&share.received, bytes);
         if own_total > share.payer.max_received_bytes() {
             return Err(self.refuse(share.payer, Lane::Large.names(), Duration::ZERO));
         }
-        let (common, total) = CountedBytes::add(&self.received, bytes);
+        let (common, total) = Counted::add(&self.received, bytes);
         if total > MAX_RECEIVED_BYTES { Err(Error::Overloaded) } else { Ok([own, common]) }
+    }
+
+    /// Counts a request that came on a connection past the limit, so that whoever holds all the
+    /// others cannot take these too.
+    pub fn admit_overflow(&self, share: &Share) -> Result<Counted> {
+        let (counted, total) = Counted::add(&share.overflow, 1);
+        if total > MAX_OVERFLOW_EACH {
+            self.note_refusal(share.payer, "connections");
+            return Err(Error::Overloaded);
+        }
+        Ok(counted)
     }
 
     /// Refuses more work for a payer whose clients leave their answers unread.

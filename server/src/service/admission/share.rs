@@ -25,6 +25,8 @@ pub(crate) struct Share {
     pub(super) received: Arc<AtomicUsize>,
     /// Counts the bytes of answers that their clients have yet to read.
     pub(super) unsent: Arc<AtomicUsize>,
+    /// Counts the requests under way on connections past the limit.
+    pub(super) overflow: Arc<AtomicUsize>,
 }
 
 /// Holds a payer's places in one lane, and those who wait for them.
@@ -41,10 +43,10 @@ pub(super) struct Line {
 #[derive(Default)]
 pub(super) struct RecentTime(AtomicU64);
 
-/// Counts some bytes in a total until it is dropped.
-pub(crate) struct CountedBytes {
+/// Counts some bytes or requests in a total until it is dropped.
+pub(crate) struct Counted {
     total: Arc<AtomicUsize>,
-    bytes: usize,
+    amount: usize,
 }
 
 impl Share {
@@ -62,6 +64,7 @@ impl Share {
             rows: AtomicUsize::new(0),
             received: Arc::default(),
             unsent: Arc::default(),
+            overflow: Arc::default(),
         }
     }
 
@@ -100,8 +103,8 @@ impl Share {
     }
 
     /// Counts a part of an answer against this share, for as long as it is in memory.
-    pub fn count_unsent(&self, bytes: usize) -> CountedBytes {
-        CountedBytes::add(&self.unsent, bytes).0
+    pub fn count_unsent(&self, bytes: usize) -> Counted {
+        Counted::add(&self.unsent, bytes).0
     }
 }
 
@@ -117,16 +120,16 @@ impl RecentTime {
     }
 }
 
-impl CountedBytes {
+impl Counted {
     /// Returns the new total too.
-    pub(super) fn add(total: &Arc<AtomicUsize>, bytes: usize) -> (Self, usize) {
-        (Self { total: total.clone(), bytes }, total.fetch_add(bytes, Relaxed) + bytes)
+    pub(super) fn add(total: &Arc<AtomicUsize>, amount: usize) -> (Self, usize) {
+        (Self { total: total.clone(), amount }, total.fetch_add(amount, Relaxed) + amount)
     }
 }
 
-impl Drop for CountedBytes {
+impl Drop for Counted {
     fn drop(&mut self) {
-        self.total.fetch_sub(self.bytes, Relaxed);
+        self.total.fetch_sub(self.amount, Relaxed);
     }
 }
 

@@ -102,3 +102,13 @@ fn one_person_as_every_kind_of_payer_leaves_another_a_whole_share_for_bodies() {
     assert_eq!(held.each_ref().map(Vec::len), [16, 16, 8, 8]);
     assert_eq!(fill(&other).len(), 16);
 }
+
+#[test]
+fn connections_past_the_limit_are_shared_out() {
+    let (admission, [greedy, other]) = set_up();
+    let held = Vec::from_iter(std::iter::from_fn(|| admission.admit_overflow(&greedy).ok()));
+    assert_eq!(held.len(), 16);
+    assert!(admission.admit_overflow(&other).is_ok());
+    drop(held);
+    assert!(admission.admit_overflow(&greedy).is_ok());
+}

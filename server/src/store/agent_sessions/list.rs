@@ -15,6 +15,7 @@ use crate::store::blocks;
 use crate::store::columns::signed;
 use crate::store::connection::Connection;
 use crate::store::paging::{PageRequest, StoredPage};
+use crate::store::provenance;
 use crate::store::query::Query;
 
 /// Says which sessions to list. `human` and `readable` also say which of their checks count.
@@ -53,9 +54,8 @@ pub async fn newest_first(
     ids.sort_unstable();
     ids.dedup();
     for chunk in power_of_two_chunks(&ids) {
-        let mut query = Query::new("SELECT * FROM agent_sessions WHERE id IN (NULL");
-        chunk.iter().for_each(|id| _ = query.push(", ").push_bind(*id));
-        query.push(")");
+        let mut query = Query::new("SELECT * FROM agent_sessions WHERE id");
+        query.push_in(chunk.iter().copied());
         for row in query.all::<SessionRow>(db).await? {
             if selection.counts(row.human, row.team) {
                 rows.push(row.tally()?);
@@ -81,15 +81,8 @@ pub async fn newest_first(
 
 /// Returns those of the passports that are this agent's.
 async fn held_by(db: &mut Connection, agent: &str, passports: &[Uuid]) -> Result<HashSet<Uuid>> {
-    let mut held = HashSet::new();
-    for chunk in power_of_two_chunks(passports) {
-        let mut query = Query::new("SELECT id, agent FROM passports WHERE id IN (NULL");
-        chunk.iter().for_each(|id| _ = query.push(", ").push_bind(*id));
-        query.push(")");
-        let rows: Vec<(Uuid, String)> = query.all(db).await?;
-        held.extend(rows.into_iter().filter(|(_, name)| name == agent).map(|(id, _)| id));
-    }
-    Ok(held)
+    let holders = provenance::holders(db, passports.iter().copied().collect()).await?;
+    Ok(holders.into_iter().filter(|(_, holder)| holder.agent == agent).map(|(id, _)| id).collect())
 }
 
 async fn recent_rows(
@@ -156,9 +149,8 @@ impl SessionSelection<'_> {
 
     fn push_is_readable(&self, query: &mut Query, row: &str) {
         let Some(readable) = &self.readable else { return };
-        query.push(format_args!(" AND ({row}.team IN (NULL"));
-        readable.teams.iter().for_each(|id| _ = query.push(", ").push_bind(*id));
-        query.push(")");
+        query.push(format_args!(" AND ({row}.team"));
+        query.push_in(readable.teams.iter().copied());
         if let Some(human) = readable.human {
             query.push(format_args!(" OR {row}.human = ")).push_bind(human);
         }

@@ -21,10 +21,10 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use super::batch::power_of_two_chunks;
 use super::blocks::{self, PackedEntry};
 use super::columns::{time_of, unsigned};
 use super::connection::Connection;
+use super::provenance;
 use super::query::Query;
 use super::row::row_struct;
 
@@ -125,7 +125,9 @@ fn label_of(packed: &PackedEntry) -> Option<SessionLabel> {
     struct CheckContext {
         session: Json,
     }
-    if packed.decision.is_none() || packed.erased_by().is_some() {
+    // Details have one exact encoding, so most are ruled out without being parsed.
+    let may_have_session = || memchr::memmem::find(packed.details, br#""session":"#).is_some();
+    if packed.decision.is_none() || packed.erased_by().is_some() || !may_have_session() {
         return None;
     }
     let Details { agent, context } = serde_json::from_slice(packed.details).ok()?;
@@ -207,17 +209,6 @@ impl SessionRow {
 
 /// Returns the team of each of these rows' passports that has one.
 async fn teams_of(db: &mut Connection, rows: &SessionRows) -> Result<HashMap<Uuid, Uuid>> {
-    let mut passports = Vec::from_iter(rows.values().map(|row| row.passport));
-    passports.sort_unstable();
-    passports.dedup();
-    let mut teams = HashMap::new();
-    for chunk in power_of_two_chunks(&passports) {
-        let mut query = Query::new(
-            "SELECT id, team FROM passports p JOIN provenance v ON v.idx = p.idx WHERE team IS NOT NULL AND id IN (NULL",
-        );
-        chunk.iter().for_each(|id| _ = query.push(", ").push_bind(*id));
-        query.push(")");
-        teams.extend(query.all::<(Uuid, Uuid)>(db).await?);
-    }
-    Ok(teams)
+    let holders = provenance::holders(db, rows.values().map(|row| row.passport).collect()).await?;
+    Ok(holders.into_iter().filter_map(|(id, holder)| Some((id, holder.team?))).collect())
 }

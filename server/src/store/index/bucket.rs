@@ -75,9 +75,8 @@ pub fn pairs(tree: IndexTree, row: &[u8]) -> impl Iterator<Item = (u64, u16)> {
 pub async fn load(db: &mut Connection, places: &[u64]) -> Result<BucketRows> {
     let mut all = BucketRows::new();
     for chunk in places.chunks(BUCKETS_PER_READ) {
-        let mut query = Query::new("SELECT place, lists FROM buckets WHERE place IN (-1");
-        pad_to_power_of_two(chunk).for_each(|place| _ = query.push(", ").push_bind(signed(*place)));
-        query.push(")");
+        let mut query = Query::new("SELECT place, lists FROM buckets WHERE place");
+        query.push_in(pad_to_power_of_two(chunk).map(|place| signed(*place)));
         for (place, row) in query.all::<(i64, Vec<u8>)>(db).await? {
             all.insert(unsigned(place)?, row);
         }

@@ -97,10 +97,9 @@ pub(in crate::store) async fn forget(db: &mut Connection, indexes: &[u64]) -> Re
     let places = Vec::from_iter(BTreeSet::from_iter(indexes.iter().flat_map(covering)));
     for chunk in power_of_two_chunks(&places) {
         let mut query = Query::new(
-            "UPDATE rollups SET entries = NULL, denials = NULL WHERE entries IS NOT NULL AND place IN (-1",
+            "UPDATE rollups SET entries = NULL, denials = NULL WHERE entries IS NOT NULL AND place",
         );
-        chunk.iter().for_each(|place| _ = query.push(", ").push_bind(*place));
-        query.push(")");
+        query.push_in(chunk.iter().copied());
         query.execute(db).await?;
     }
     note_erasure(db).await

@@ -6,20 +6,18 @@ use std::ops::Range;
 use anyhow::Result;
 use procura_api::Order;
 use procura_engine::Verdict;
-use procura_engine::json::{Json, Object, member_as};
+use procura_engine::json::{Object, member_as};
 use procura_engine::state::{DecisionMode, TEAM_ID};
 use procura_engine::time::Time;
 use procura_ledger::EntryFilter;
+use serde::Deserialize;
 use uuid::Uuid;
 
 use super::{Cell, CellCount, RollupView, TakeCell};
-use crate::store::batch::power_of_two_chunks;
 use crate::store::blocks::PackedEntry;
-use crate::store::columns::unsigned;
 use crate::store::connection::Connection;
-use crate::store::query::Query;
 use crate::store::search::{self, EntrySelection};
-use crate::store::search_keys;
+use crate::store::{provenance, search_keys};
 
 const SECONDS_PER_DAY: i64 = 86_400;
 
@@ -40,12 +38,6 @@ struct PendingCell {
     cell: Cell,
     passport: Option<Uuid>,
     is_erased: bool,
-}
-
-struct PassportFacts {
-    index: u64,
-    agent: u64,
-    team: Option<Uuid>,
 }
 
 pub(super) async fn count(
@@ -86,14 +78,14 @@ pub(super) async fn count_each(
     let selection = EntrySelection { end: range.end, ..EntrySelection::of(filter) };
     search::visit(db, selection, range.start, Order::Oldest, note).await?;
 
-    let ids = BTreeSet::from_iter(pending.keys().filter_map(|key| key.passport));
-    let passports = passport_facts(db, &Vec::from_iter(ids)).await?;
+    let ids = pending.keys().filter_map(|key| key.passport).collect();
+    let passports = provenance::holders(db, ids).await?;
     for (PendingCell { is_denial, mut cell, passport, is_erased }, mut count) in pending {
         if let Some(facts) = passport.and_then(|id| passports.get(&id)) {
             // An erased entry leaves its team's searches, so it leaves its team's counts too.
             cell.team = facts.team.filter(|_| !is_erased);
             if !is_denial {
-                cell.subject = Some(facts.agent);
+                cell.subject = Some(search_keys::of_agent(&facts.agent));
                 count.example = facts.index;
             }
         }
@@ -108,11 +100,14 @@ fn cell_of(packed: &PackedEntry, time: Time, parts: CellParts) -> Cell {
     let has_more = verdict.map_or(packed.passport.is_none(), |verdict| verdict != Verdict::Allow);
     let is_denial = parts.view == RollupView::Denials;
     let mut subject = None;
+    let mut codes = String::new();
     let is_wanted = |name: &str, text: &[u8]| {
-        if is_denial && name == "args" {
-            subject = Some(search_keys::of_arguments(text));
+        match name {
+            "args" if is_denial => subject = Some(search_keys::of_arguments(text)),
+            "reasons" => codes = codes_in(text),
+            _ => {}
         }
-        name == "reasons" || name == TEAM_ID
+        name == TEAM_ID
     };
     let details = if parts.reads_details && has_more {
         packed.parsed_details(is_wanted)
@@ -129,30 +124,18 @@ fn cell_of(packed: &PackedEntry, time: Time, parts: CellParts) -> Cell {
         verdict,
         action_or_kind: packed.action.unwrap_or(packed.kind).to_owned(),
         is_observed: packed.mode == Some(DecisionMode::Observe.as_str()),
-        codes: codes_in(&details),
+        codes,
         subject,
     }
 }
 
-fn codes_in(details: &Object) -> String {
-    let reasons = details.get("reasons").and_then(Json::as_array).unwrap_or_default();
-    let codes = BTreeSet::from_iter(reasons.iter().filter_map(|one| one.get("code")?.as_str()));
-    Vec::from_iter(codes).join(" ")
-}
-
-async fn passport_facts(db: &mut Connection, ids: &[Uuid]) -> Result<HashMap<Uuid, PassportFacts>> {
-    let mut all = HashMap::new();
-    for chunk in power_of_two_chunks(ids) {
-        let mut query = Query::new(
-            "SELECT id, idx, agent, (SELECT team FROM provenance WHERE provenance.idx = passports.idx)
-             FROM passports WHERE id IN (NULL",
-        );
-        chunk.iter().for_each(|id| _ = query.push(", ").push_bind(*id));
-        query.push(")");
-        for (id, index, agent, team) in query.all::<(Uuid, i64, String, Option<Uuid>)>(db).await? {
-            let agent = search_keys::of_agent(&agent);
-            all.insert(id, PassportFacts { index: unsigned(index)?, agent, team });
-        }
+/// Passes over the messages, which are most of the text.
+fn codes_in(reasons: &[u8]) -> String {
+    #[derive(Deserialize)]
+    struct Coded<'a> {
+        code: &'a str,
     }
-    Ok(all)
+    let reasons: Vec<Coded> = serde_json::from_slice(reasons).unwrap_or_default();
+    let codes = BTreeSet::from_iter(reasons.iter().map(|reason| reason.code));
+    Vec::from_iter(codes).join(" ")
 }
