@@ -8,12 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import urlencode
 
+from apply import configuration
 from flood import Flood, request
 from systems import Procura
 
 CHECK = "POST /v1/authorize"
 ANYTHING = {"allow": ["*"]}
-DENSE = {"action": "a", "args": {"list": [{"": 0}] * 149_000}}
+DENSE_ARGS = {"list": [{"": 0}] * 149_000}
+DENSE = {"action": "a", "args": DENSE_ARGS}
 LONG = {"action": "a", "args": {"text": "x" * 1_000_000}}
 SLOW_RULES = {"allow": [f"fs.read(**/*a*a*a*b{n}*/**)" for n in range(1997)]}
 DEEP_PATH = {"action": "fs.read", "args": {"path": "/a" * 4000}}
@@ -68,6 +70,36 @@ def dense_checks(abuser: Abuser) -> Flood:
     return checks(abuser.tokens(ANYTHING), DENSE)
 
 
+def dense_reads_through_links(abuser: Abuser) -> Flood:
+    """Each of the path's 40 spellings is an effect that has all the arguments."""
+    links = {f"/l{n}": f"/l{n + 1}" for n in range(39)}
+    read = {"action": "fs.read", "args": {"path": "/l0", **DENSE_ARGS}, "resolved": links}
+    return checks(abuser.tokens(ANYTHING), read)
+
+
+def dense_shell_lines(abuser: Abuser) -> Flood:
+    """Each of the line's commands is an effect that has all the other arguments."""
+    line = "; ".join(f"c{n}" for n in range(30))
+    body = {"action": "shell.exec", "args": {"command": line, **DENSE_ARGS}}
+    return checks(abuser.tokens(ANYTHING), body)
+
+
+def dense_standard_checks(abuser: Abuser) -> Flood:
+    """They come through AuthZEN and Open Agent Passport."""
+    passport = abuser.issue(ANYTHING)["id"]
+    evaluation = {
+        "subject": {"type": "passport", "id": passport},
+        "action": {"name": "a"},
+        "resource": {"type": "t", "id": "1", "properties": DENSE_ARGS},
+    }
+    context = {"agent_id": passport, "server": "s", "tool": "t", **DENSE_ARGS}
+    asked = [
+        request("POST /access/v1/evaluation", abuser.key, evaluation),
+        request("POST /api/verify/policy/mcp.tool.execute.v1", abuser.key, {"context": context}),
+    ]
+    return Flood(asked)
+
+
 def long_checks(abuser: Abuser) -> Flood:
     return checks(abuser.tokens(ANYTHING), LONG)
 
@@ -78,6 +110,12 @@ def short_dense_checks(abuser: Abuser) -> Flood:
 
 def plain_checks(abuser: Abuser) -> Flood:
     return checks(abuser.tokens(ANYTHING, 64), {"action": "a"}, 512)
+
+
+def every_connection(abuser: Abuser) -> Flood:
+    """It opens more connections than the service takes by default."""
+    asked = [request(CHECK, token, {"action": "a"}) for token in abuser.tokens(ANYTHING)]
+    return Flood(asked, 4300, (200, 503))
 
 
 def mistaken_checks(abuser: Abuser) -> Flood:
@@ -214,6 +252,13 @@ def dry_runs(abuser: Abuser) -> Flood:
     return Flood([asked])
 
 
+def import_of_people(abuser: Abuser) -> Flood:
+    """It makes 10,000 people in 500 teams, in one commit."""
+    wanted = configuration(25 if abuser.is_quick else 500)
+    del wanted["default_ceiling"]
+    return Flood([request("POST /v1/configuration/apply", abuser.key, wanted)], 1, is_once=True)
+
+
 def console_reviews(abuser: Abuser) -> Flood:
     cookie, token = abuser.sign_in()
     draft = urlencode({"csrf": token, "do": "check", "draft": json.dumps(SLOW_RULES)})
@@ -267,6 +312,7 @@ def erasure(abuser: Abuser) -> Flood:
 LOADS: list[Callable[[Abuser], Flood]] = [
     self_revocations,
     plain_checks,
+    every_connection,
     mistaken_checks,
     slow_matches,
     middling_matches,
@@ -279,7 +325,9 @@ LOADS: list[Callable[[Abuser], Flood]] = [
     templates,
     suspensions,
     strangers,
-    dense_checks,
+    dense_reads_through_links,
+    dense_shell_lines,
+    dense_standard_checks,
     short_dense_checks,
     long_checks,
     revoked_dense_checks,
@@ -292,5 +340,7 @@ LOADS: list[Callable[[Abuser], Flood]] = [
     unread_answers,
     exports_and_streams,
     console_reviews,
+    import_of_people,
     erasure,
+    dense_checks,
 ]

@@ -1,6 +1,6 @@
 """What one person's load does to another: python3 benches/speed/fairness.py [--postgres] [LOAD…]
 
-It needs Linux, and takes about 100 s. It exits with 1 if a target is missed.
+It needs Linux, and takes about three minutes. It exits with 1 if a target is missed.
 """
 
 import argparse
@@ -39,7 +39,7 @@ class Bystander:
     """Another human, who works at an ordinary pace. Any refusal or denial ends the benchmark."""
 
     def __init__(self, service: Procura) -> None:
-        self.call = service.caller.json
+        self.call, self.hang_up = service.caller.json, service.caller.hang_up
         self.key = self.call("/v1/principals", service.admin, {"name": "bystander"})["api_key"]
         terms = {"agent": "coder", "preset": "coding", "workspace": "/srv/shop"}
         self.token = self.call("/v1/passports", self.key, terms)["token"]
@@ -48,6 +48,7 @@ class Bystander:
         times: Times = {kind: [] for kind in KINDS}
 
         def timed(kind: str, path: str, credential: str, body: object) -> Any:
+            self.hang_up()  # A hook connects anew for each call.
             time.sleep(PAUSE_SECONDS)
             started = time.perf_counter()
             answer = self.call(path, credential, body)
@@ -105,12 +106,11 @@ def measure(service: Procura, loads: list[Callable[[Abuser], Flood]], options: A
             times = bystander.work(1, is_over) if flood.is_once else bystander.work(options.seconds)
         report.add(name, times, peak_megabytes(service.process.pid), statuses)
         report.require(set(statuses) <= {429, *flood.statuses}, f"{name}: an unexpected answer")
-        if load.__name__ in ("dense_checks", loads[-1].__name__):
-            # A kill leaves the next start the most to do.
-            service.process.kill()
-            service.process.communicate()
-            name = f"the next start, which took {service.start():.1f} s"
-            report.add(name, bystander.work(0.5), peak_megabytes(service.process.pid), Counter())
+    # A kill leaves the next start the most to do.
+    service.process.kill()
+    service.process.communicate()
+    name = f"the next start, which took {service.start():.1f} s"
+    report.add(name, bystander.work(0.5), peak_megabytes(service.process.pid), Counter())
     return report.misses
 
 

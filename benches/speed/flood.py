@@ -3,6 +3,7 @@
 import asyncio
 import json
 import multiprocessing
+import resource
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -62,6 +63,8 @@ def _run(address: str, flood: Flood, parent: Connection) -> None:
         parent.send(statuses)
         await asyncio.Event().wait()
 
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     asyncio.run(until_told())
 
 

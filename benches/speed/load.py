@@ -58,6 +58,10 @@ class Caller:
             raise RuntimeError(f"{path} answered {answer.status}: {content!r}")
         return content
 
+    def hang_up(self) -> None:
+        """Makes this thread's next request open a new connection."""
+        self.own.link.close()
+
     def json(self, path: str, credential: str = "", body: object = None) -> Any:
         return json.loads(self.send(path, credential, body))
 
