@@ -85,7 +85,7 @@ enum Command {
     /// Starts the service for you unless one answers, installs the hooks, keeps their files out of
     /// git, runs a trial, and starts the keeper that renews the passports. The service gets the
     /// PROCURA_* variables that are set now. Run again, it changes only what is missing or given
-    /// anew.
+    /// anew, but --observe and --replace-prompts must be given each time.
     #[command(after_help = "\
 Examples:
   procura init

@@ -94,12 +94,14 @@ pub struct Approval {
 
 impl Approval {
     /// Returns the end of its id, which the command line takes in place of the whole.
+    #[doc(hidden)]
     pub fn short_id(&self) -> String {
         question::short_id(self.id)
     }
 
     /// Returns three lines for a human: what is asked, why, and what "always" would mean. A long
     /// request is cut short.
+    #[doc(hidden)]
     pub fn question(&self) -> String {
         let what = question::what_is_asked(&self.action, &self.args);
         let mut why: Vec<String> = self.reasons.iter().take(1).map(question::why_it_asks).collect();
@@ -198,6 +200,7 @@ impl ApproveRequest {
 /// What a standing approval is to stand for.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(untagged, try_from = "Json")]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
 pub enum Remember {
     /// True stands for the approval's `offer`, and false for nothing.
     Offer(bool),

@@ -121,6 +121,7 @@ pub struct ConfigurationChange {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(not(feature = "service"), non_exhaustive)]
 pub enum ChangeAction {
     Create,
     Update,

@@ -72,6 +72,7 @@ pub struct Suspension {
 
 impl Suspension {
     /// Says in a few words what it stops.
+    #[doc(hidden)]
     pub fn target(&self) -> String {
         let named = [("agent", &self.agent), ("team", &self.team), ("template", &self.template)];
         let named =

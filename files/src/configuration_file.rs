@@ -38,9 +38,7 @@ impl ConfigurationFile {
         let read = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text));
         let configuration = read.map_err(|error| {
             let place = error.path().to_string();
-            // The line and column are those of text that the user never saw.
-            let cause = error.inner().to_string();
-            let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(before, _)| before);
+            let cause = procura_engine::json::without_position(error.inner());
             anyhow!("{}: `{place}`: {cause}", file.position(&place))
         })?;
         Ok((configuration, file))

@@ -36,7 +36,7 @@ pub struct Entry {
     pub index: u64,
     /// `decision`, `approval`, `outcome`, `issuance`, `revocation`, `standing_approval`,
     /// `standing_revocation`, `team`, `membership`, `default_ceiling`, `suspension`, `offboarding`,
-    /// `principal`, `policy`, `keys`, `export` or `erasure`.
+    /// `template`, `trust`, `principal`, `policy`, `keys`, `export` or `erasure`.
     pub kind: String,
     /// The version of the scope language that made the decision.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -56,9 +56,10 @@ Examples:
     },
     /// Start a new log that cites the old one, and void every passport
     ///
-    /// For a ledger that has lost entries or keys. The old files are kept. The policy is carried
-    /// over, and so are the principals, disabled until an admin has looked at each. They are
-    /// listed with the roles and status that the old database gave them.
+    /// For a ledger that has lost entries or keys. The old files are kept. The policy, the default
+    /// ceiling, teams, templates and most suspensions are carried over, and so are the
+    /// principals, disabled until an admin has looked at each. They are listed with the roles and
+    /// status that the old database gave them. No trust is carried over.
     #[command(
         after_help = "Example:\n  procura admin recover --reason 'disk lost; restored the backup of 1 March'"
     )]

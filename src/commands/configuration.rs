@@ -79,8 +79,8 @@ impl ConfigCommand {
 fn describe_change(change: &ConfigurationChange) -> Vec<String> {
     let sign = match change.action {
         ChangeAction::Create => '+',
-        ChangeAction::Update => '~',
         ChangeAction::Delete => '-',
+        _ => '~',
     };
     let name = change.name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
     let team = change.team.as_ref().map(|team| format!(" of {team}")).unwrap_or_default();

@@ -78,9 +78,7 @@ impl AccessArgs {
         let is_file = self.action.to_ascii_lowercase().starts_with("fs.");
         let resource = match self.resource {
             // The file may be gone by now, so any relative path is taken from here.
-            Some(path) if is_file && !path.starts_with(['/', '~']) => {
-                Some(std::path::absolute(path)?.to_string_lossy().into_owned())
-            }
+            Some(path) if is_file => Some(values::directory(&path)?),
             other => other,
         };
         let (at, end) = self.at.unzip();

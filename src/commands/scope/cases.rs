@@ -162,9 +162,7 @@ impl Step {
             Some(_) => bail!("give `outcome` as \"ok\" or \"error\""),
         };
         let request = serde_json::from_str(&Json::Object(step).to_string()).map_err(|error| {
-            // Its position is in the text that was just written.
-            let error = error.to_string();
-            let cause = error.split(" at line ").next().unwrap_or_default();
+            let cause = procura_types::json::without_position(&error);
             let others = if cause.starts_with("unknown field") { CASE_KEYS } else { "" };
             anyhow!("{cause}{others}")
         })?;

@@ -24,7 +24,7 @@ const MAX_LISTED: usize = 10;
 /// Write a scope from your standing approvals, or from what an agent did
 ///
 /// In a project that has standing approvals, it writes them as a file that a team can commit.
-/// Elsewhere, or with a filter, it writes the narrowest readable scope that covers what was done,
+/// Elsewhere, or with a filter or --json, it writes the narrowest readable scope that covers what was done,
 /// and keeps the passports' deny and ask rules and budgets. The scope goes to standard output, and
 /// what it leaves out to standard error.
 #[derive(clap::Args)]
@@ -70,7 +70,7 @@ struct DeniedRequest {
 impl SuggestArgs {
     pub async fn run(self, connection: &ConnectionFlags, output: Output) -> Result<()> {
         let client = connection.as_principal()?;
-        if let Some((project, approvals)) = self.chosen_project(&client).await? {
+        if let Some((project, approvals)) = self.chosen_project(&client, output).await? {
             let (base, values) = self.base_for(project)?;
             return team_file::print(&base, &values, &approvals, output);
         }
@@ -166,9 +166,12 @@ impl SuggestArgs {
     async fn chosen_project(
         &self,
         client: &Client,
+        output: Output,
     ) -> Result<Option<(String, Vec<StandingApproval>)>> {
         let project = match &self.project {
             Some(project) => project.clone(),
+            // A program relies on the members of its report.
+            None if output.is_for_programs() => return Ok(None),
             None if !self.selection.is_empty() || self.with_denied => return Ok(None),
             None => hooked_project()?.map_or_else(|| workspace_of(None), Ok)?,
         };

@@ -58,6 +58,8 @@ class ApprovalAnswer:
     approved: bool
     index: int
     reason: str | None = None
+    # This yes counts no more, since its approver has lost the role or is disabled.
+    lapsed: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
