@@ -275,7 +275,8 @@ export abstract class Routes {
    * List approvals
    *
    * Oldest first. A principal sees those of its own passports, an `approver` also those that the
-   * policy or a ceiling raised, a `service` those that it asked, an `auditor` all, and a passport its own.
+   * policy or a ceiling raised, a lead those that the team's ceiling raised, a `service` those that it
+   * asked, an `auditor` all, and a passport its own.
    *
    * `GET /v1/approvals`
    */
@@ -311,7 +312,8 @@ export abstract class Routes {
    * Approve a request
    *
    * The human answers what their passports raised. What the policy or a ceiling raised needs an
-   * `approver` or `admin` who is not that human. Where both asked, it stays `pending` until both agree.
+   * `approver` or `admin` who is not that human, or for a team's ceiling one of its leads. Where both
+   * asked, it stays `pending` until both agree.
    *
    * With `remember`, the passport's own human also gives a standing approval in its project. That is
    * refused with 422 unless the rules cover all that the root passport asks about this request.

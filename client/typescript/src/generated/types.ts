@@ -350,7 +350,7 @@ export type Entry = {
   /**
    * `decision`, `approval`, `outcome`, `issuance`, `revocation`, `standing_approval`,
    * `standing_revocation`, `team`, `membership`, `default_ceiling`, `suspension`, `offboarding`,
-   * `principal`, `policy`, `keys`, `export` or `erasure`.
+   * `template`, `trust`, `principal`, `policy`, `keys`, `export` or `erasure`.
    */
   kind: string;
   /**
