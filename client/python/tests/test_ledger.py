@@ -19,8 +19,9 @@ def test_an_entry_is_explained_proved_traced_and_erased(human, sdk):
     assert human.consistency_proof(1, size).to == size > allow.index
     assert len(human.tile("0/000.p/1")) == 32
 
-    human.export(format="csv", passport=agent.passport_id, withhold=["args"])
-    assert json.loads(human.export_manifest(human.entries(kind="export")[-1].entry.index))
+    file = human.export(format="csv", passport=agent.passport_id, withhold=["args"])
+    assert file.entry_index == human.entries(kind="export")[-1].entry.index
+    assert json.loads(human.export_manifest(file.entry_index))
     erasure = human.erase_entry(allow.index, reason="a mistake")
     assert human.entry(allow.index).erased_by == erasure.index
 

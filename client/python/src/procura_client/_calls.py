@@ -36,6 +36,8 @@ class Call(Generic[T]):
     is_oauth: bool = False
     # `read` gets the answer's bytes, and not its JSON.
     is_download: bool = False
+    # `read` gets a pair of the answer's bytes and this header's value.
+    header: str | None = None
 
     def flow(self) -> "Flow[T]":
         answer: T = yield self
@@ -69,6 +71,8 @@ class Call(Generic[T]):
     def answer(self, endpoint: Endpoint, response: httpx.Response, body: bytes) -> T:
         try:
             if response.status_code in (200, 201):
+                if self.header:
+                    return self.read((body, response.headers.get(self.header, "")))
                 return self.read(body if self.is_download else _tagged(response, body))
             problem = _problem(response, _json.decode(body), self.is_oauth)
         except ValueError:

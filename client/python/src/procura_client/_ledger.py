@@ -8,7 +8,7 @@ from typing import Literal
 
 from ._calls import Call, Flow, Listing, segments
 from ._following import Following
-from ._ledger_types import ConsistencyProof, Explanation, Lineage, RecordedErasure
+from ._ledger_types import ConsistencyProof, Explanation, Export, Lineage, RecordedErasure
 from ._parse import parse
 from ._routes import instant
 from ._types import LogKeys, RecordedEntry, Tally
@@ -200,7 +200,7 @@ def export(
     format: Literal["jsonl", "csv", "ocsf"] = "jsonl",
     withhold: Sequence[str] = (),
     with_credentials: bool = False,
-) -> Flow[bytes]:
+) -> Flow[Export]:
     """The entries with their proofs, for `procura audit verify`. A lead names its `team`.
 
     `withhold` names the details to give as hashes only.
@@ -229,11 +229,18 @@ def export(
         "withhold": withhold,
         "with_credentials": with_credentials,
     }
-    return Call(bytes, "/v1/exports", body, is_download=True, held=_EXPORT_TIME).flow()
+    return Call(_export_of, "/v1/exports", body, header="procura-export", held=_EXPORT_TIME).flow()
+
+
+def _export_of(answer: tuple[bytes, str]) -> Export:
+    content, index = answer
+    file = Export(content)
+    file.entry_index = int(index)
+    return file
 
 
 def export_manifest(index: int) -> Flow[bytes]:
-    """The manifest of an export in CSV or OCSF. `index` is the entry that records the export."""
+    """The manifest of an export in CSV or OCSF. `index` is the export's `entry_index`."""
     return Call(bytes, f"/v1/exports/{index:d}/manifest", is_download=True).flow()
 
 

@@ -8,6 +8,12 @@ from typing import Any
 from ._types import RecordedEntry
 
 
+class Export(bytes):
+    """An export's file. `entry_index` is the entry that records it."""
+
+    entry_index: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class PastLink:
     """One link of a chain as it then was. `scope` is `None` if it has been erased."""
