@@ -98,7 +98,10 @@ async fn a_human_who_holds_every_connection_stops_nobody_elses_checks() {
     newcomer.get("/v1/entries", &service.admin).await.is_problem(503, "unavailable");
     let metrics = newcomer.get("/metrics", "").await.text;
     assert!(metrics.contains("procura_over_share_total{limit=\"connections\"} 1"), "{metrics}");
-    newcomer.revoke(&ada.secret, &greedy).await.is(200);
+    let anonymous =
+        sending(&service, "POST /oauth/revoke HTTP/1.1\r\ncontent-length: 9\r\n\r\n").await;
+    assert!(until_closed(anonymous).await.contains("too long to arrive"));
+    newcomer.revoke(&greedy.secret, &greedy).await.is(200);
 }
 
 #[apply(on_each_database)]

@@ -28,8 +28,8 @@ struct ProjectDir {
 }
 
 impl ProjectDirs {
-    /// Returns the directories, and the request with only its symbolic links left in `resolved`. It
-    /// may lack the arguments.
+    /// Returns the directories, and the request with only its symbolic links left in `resolved`.
+    /// A copy leaves the arguments out, since they can be huge and resolving paths needs none.
     pub fn split<'a>(
         request: &'a Request,
         language: Language,

@@ -143,9 +143,10 @@ impl PathResolver {
                 ))),
             }
         });
-        let as_url = (self.doubts_file_urls && is_file_url(path)).then_some(Err(
-            ResolvedPath::Unknown("the path may be a `file:` URL; give the file's own path"),
-        ));
+        let as_url =
+            (self.doubts_file_urls && is_file_url(path)).then_some(Err(ResolvedPath::Unknown(
+                "the path may be a `file:` URL; give the file's own path, from `/` or `./`",
+            )));
         [absolute(path, cwd, meter)].into_iter().chain(expanded).chain(as_url).collect()
     }
 

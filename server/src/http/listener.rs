@@ -20,7 +20,7 @@ use super::tls::ReloadingTls;
 
 /// So many connections are taken past the limit, each for one short request.
 const RESERVE_CONNECTIONS: u32 = 128;
-const RESERVE_TIMEOUT: Duration = Duration::from_secs(2);
+pub(super) const RESERVE_TIMEOUT: Duration = Duration::from_secs(2);
 /// So many files are kept free for the database, the data directory and the webhook.
 const SPARE_FILES: u32 = 128;
 const MAX_HEAD_BYTES: usize = 128 << 10;

@@ -104,8 +104,7 @@ impl ShellWalker<'_> {
         if words.len() > 1 && is_in(ABORTING_BUILTINS) && !exits {
             self.note_possible_abort();
         }
-        let may_last = command.assignments.is_empty()
-            || is_in(SPECIAL_BUILTINS)
+        let may_last = is_in(SPECIAL_BUILTINS)
             || syntax::declares(name)
             || self.known_changes.functions
             || self.known_changes.unseen_writes

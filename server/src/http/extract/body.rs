@@ -124,8 +124,11 @@ impl Body {
         let context = members.remove("context").filter(|context| *context != Json::Null);
         let rest = serde_json::to_vec(&members).and_then(|text| serde_json::from_slice(&text));
         drop(members);
-        // An error must give its place in the body as it was sent.
-        let mut asked: AuthorizeRequest = rest.or_else(|_| self.deserialize())?;
+        let Ok(mut asked): Result<AuthorizeRequest, _> = rest else {
+            // An error must give its place in the body as it was sent.
+            drop((args, context));
+            return self.deserialize();
+        };
         (asked.args, asked.context) = (args, context);
         Ok(asked)
     }

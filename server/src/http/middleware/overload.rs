@@ -18,6 +18,7 @@ use crate::http::error::ApiResult;
 use crate::http::extract::{
     Body, BodyFault, MAX_BODY_BYTES, MAX_CONFIGURATION_BYTES, authorization,
 };
+use crate::http::listener::RESERVE_TIMEOUT;
 use crate::http::{AppState, console};
 use crate::service::admission::{
     Counted, LARGE_PARSED_BYTES, Lane, Payer, Share, Turn, WhenBusy, paid_by,
@@ -79,16 +80,25 @@ async fn admit_overflow(
 ) -> Response {
     let admission = &state.service.admission;
     let (head, body) = request.into_parts();
-    let admitted = async {
-        let payer = match payer_of(&state.service, &head, false).await? {
-            Some(payer) if matches!(lane, Lane::Check | Lane::Urgent | Lane::Other) => payer,
-            _ if routes::is_urgent(&head.method, route) => Payer::stranger_on(route),
-            _ => return Err(Error::Overloaded.into()),
-        };
-        ApiResult::Ok(admission.admit_overflow(&admission.share_of(payer))?)
+    let is_urgent = routes::is_urgent(&head.method, route);
+    let admitted: ApiResult<_> = match payer_of(&state.service, &head, false).await {
+        Ok(Some(payer)) if is_urgent || matches!(lane, Lane::Check | Lane::Other) => {
+            let counted = admission.admit_overflow(&admission.share_of(payer), is_urgent);
+            counted.map(Some).map_err(Into::into)
+        }
+        // Strangers cannot be told apart, so each gets little time instead of a share.
+        Ok(None) | Err(_) if is_urgent => Ok(None),
+        Ok(_) => Err(Error::Overloaded.into()),
+        Err(error) => Err(error),
     };
-    match admitted.await {
-        Ok(_counted) => run(state, route, lane, Request::from_parts(head, body), next).await,
+    match admitted {
+        Ok(counted) => {
+            let mut state = state.clone();
+            if counted.is_none() {
+                state.body_timeout = state.body_timeout.min(RESERVE_TIMEOUT);
+            }
+            run(&state, route, lane, Request::from_parts(head, body), next).await
+        }
         Err(error) => console::for_browsers(&head.headers, error),
     }
 }

@@ -33,8 +33,7 @@ pub(super) fn lane_of(method: &Method, route: &str, query: Option<&str>) -> Lane
     }
 }
 
-/// Says whether a request is taken on a connection past the limit, even with no credential in its
-/// headers.
+/// Says whether a request has room of its own on the connections past the limit.
 pub(super) fn is_urgent(method: &Method, route: &str) -> bool {
     takes_authority_away(method, route)
         || (method == Method::GET && matches!(route, "/healthz" | "/readyz" | "/metrics"))

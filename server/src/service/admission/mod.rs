@@ -37,7 +37,7 @@ use crate::metrics::Metrics;
 const CACHED_SHARES: usize = 10_000;
 const CACHED_PROVIDER_TOKENS: usize = 10_000;
 const MAX_RECEIVED_BYTES: usize = 64 << 20;
-/// One person, as every kind of payer, then takes under half of the connections past the limit.
+/// A person's three shares then leave a quarter of the connections past the limit to others.
 const MAX_OVERFLOW_EACH: usize = 16;
 const MAX_UNSENT_BYTES_EACH: usize = 16 << 20;
 /// This is fewer than the store's connections for scans, which background work needs too.
@@ -105,9 +105,10 @@ impl Admission {
     }
 
     /// Counts a request that came on a connection past the limit, so that whoever holds all the
-    /// others cannot take these too.
-    pub fn admit_overflow(&self, share: &Share) -> Result<Counted> {
-        let (counted, total) = Counted::add(&share.overflow, 1);
+    /// others cannot take these too. Urgent ones count apart, so that checks keep no revocation out.
+    pub fn admit_overflow(&self, share: &Share, is_urgent: bool) -> Result<Counted> {
+        let count = if is_urgent { &share.urgent_overflow } else { &share.overflow };
+        let (counted, total) = Counted::add(count, 1);
         if total > MAX_OVERFLOW_EACH {
             self.note_refusal(share.payer, "connections");
             return Err(Error::Overloaded);

@@ -27,6 +27,7 @@ pub(crate) struct Share {
     pub(super) unsent: Arc<AtomicUsize>,
     /// Counts the requests under way on connections past the limit.
     pub(super) overflow: Arc<AtomicUsize>,
+    pub(super) urgent_overflow: Arc<AtomicUsize>,
 }
 
 /// Holds a payer's places in one lane, and those who wait for them.
@@ -65,6 +66,7 @@ impl Share {
             received: Arc::default(),
             unsent: Arc::default(),
             overflow: Arc::default(),
+            urgent_overflow: Arc::default(),
         }
     }
 

@@ -106,9 +106,10 @@ fn one_person_as_every_kind_of_payer_leaves_another_a_whole_share_for_bodies() {
 #[test]
 fn connections_past_the_limit_are_shared_out() {
     let (admission, [greedy, other]) = set_up();
-    let held = Vec::from_iter(std::iter::from_fn(|| admission.admit_overflow(&greedy).ok()));
+    let held = Vec::from_iter(std::iter::from_fn(|| admission.admit_overflow(&greedy, false).ok()));
     assert_eq!(held.len(), 16);
-    assert!(admission.admit_overflow(&other).is_ok());
+    assert!(admission.admit_overflow(&greedy, true).is_ok());
+    assert!(admission.admit_overflow(&other, false).is_ok());
     drop(held);
-    assert!(admission.admit_overflow(&greedy).is_ok());
+    assert!(admission.admit_overflow(&greedy, false).is_ok());
 }
