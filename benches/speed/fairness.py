@@ -82,9 +82,9 @@ class Report:
         for kind in KINDS:
             slowdown = median(times[kind]) / median(self.idle[kind])
             self.require(
-                slowdown <= MAX_SLOWDOWN, f"{name}: a {kind} is {slowdown:.0f} times slower"
+                slowdown <= MAX_SLOWDOWN, f"{name}: the {kind} is {slowdown:.0f} times slower"
             )
-            self.require(max(times[kind]) <= MAX_MILLISECONDS, f"{name}: a {kind} took too long")
+            self.require(max(times[kind]) <= MAX_MILLISECONDS, f"{name}: one {kind} took too long")
         self.require(megabytes < MAX_MEGABYTES, f"{name}: {megabytes:.0f} MB")
 
     def require(self, holds: bool, miss: str) -> None:

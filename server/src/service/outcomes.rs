@@ -15,6 +15,8 @@ use super::{Error, RecordedCommand, Result, Service};
 use crate::store::entries;
 
 const MAX_ARTIFACTS: usize = 1000;
+/// A short report can name a long entry, so reading one longer than this waits for a turn.
+const MAX_QUICK_DETAILS_BYTES: usize = 16 << 10;
 
 /// What a report needs of a check's details. Its arguments may be huge, and are passed over.
 #[derive(Default, Deserialize)]
@@ -71,7 +73,9 @@ async fn check_at(service: &Service, index: u64) -> Result<(Entry, CheckDetails)
     let stored = stored.ok_or_else(|| Error::not_found("check"))?;
     let entry = Entry::from_leaf(&stored.leaf).map_err(anyhow::Error::from)?;
     let text = stored.details.filter(|_| entry.decision.is_some());
-    let details = text.map(|text| serde_json::from_slice(&text)).transpose();
+    let is_long = text.as_ref().is_some_and(|text| text.len() > MAX_QUICK_DETAILS_BYTES);
+    let parse = move || text.map(|text| serde_json::from_slice(&text)).transpose();
+    let details = if is_long { service.off_thread(parse).await? } else { parse() };
     Ok((entry, details.context("a check's entry is damaged")?.unwrap_or_default()))
 }
 
