@@ -162,9 +162,8 @@ class Ledger:
         }
 
     def under_load(self, seconds: int) -> Figures:
-        target, met = self.target(self.requests), 0
-        while met < len(self.requests):  # Until it has met each passport since its restart.
-            met = target.load(CONNECTIONS, seconds).count
+        target = self.target(self.requests)
+        target.meet_all()
         return {
             "Checks a second, over all passports": target.load(CONNECTIONS, seconds).rate,
             "MB of the service under that load": peak_megabytes(self.service.process.pid),
