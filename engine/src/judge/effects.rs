@@ -38,8 +38,8 @@ impl<'r> Effects<'r> {
         language: Language,
         meter: &WorkMeter,
     ) -> Self {
-        let (project_dirs, with_only_links) = ProjectDirs::split(request, language, meter);
-        let mut place = PathResolver::of(&with_only_links, language, meter);
+        let (project_dirs, symbolic_links) = ProjectDirs::split(request, language, meter);
+        let mut place = PathResolver::of(request, &symbolic_links, language, meter);
         let locate = |path| place.locate(path, place.cwd.as_deref(), meter);
         let whole = |target, need| Effect {
             action: request.action.clone(),
@@ -136,7 +136,7 @@ impl<'r> Effects<'r> {
 /// Returns the absolute paths, not yet folded, whose symbolic links the caller should report.
 pub fn paths_named(request: &Request) -> Vec<String> {
     let meter = WorkMeter::new();
-    let place = PathResolver::of(request, Language::CURRENT, &meter);
+    let place = PathResolver::of(request, &request.resolved, Language::CURRENT, &meter);
     let Some(built_in) = BuiltInAction::named(request.action.as_str()) else { return Vec::new() };
     let texts =
         request.args.get(built_in.subject()).map(Json::strings).unwrap_or_default().into_iter();
@@ -159,6 +159,6 @@ pub fn globs_named(request: &Request) -> Vec<String> {
     let is_line = BuiltInAction::named(request.action.as_str()) == Some(BuiltInAction::Exec);
     let line = request.args.get(BuiltInAction::Exec.subject()).and_then(Json::as_str);
     let Some(line) = line.filter(|_| is_line) else { return Vec::new() };
-    let place = PathResolver::of(request, Language::CURRENT, &meter);
+    let place = PathResolver::of(request, &request.resolved, Language::CURRENT, &meter);
     shell::globs_named(line, &place, &meter).into_iter().collect()
 }

@@ -5,11 +5,11 @@
 //! both paths, and the policy and the ceiling must grant both.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use super::resource::{PROJECT_PREFIX, normalized_path};
 use crate::Request;
 use crate::action::BuiltInAction;
-use crate::json::Object;
 use crate::language::{Change, Language};
 use crate::meter::WorkMeter;
 use crate::pattern::PathSegments;
@@ -28,15 +28,14 @@ struct ProjectDir {
 }
 
 impl ProjectDirs {
-    /// Returns the directories, and the request with only its symbolic links left in `resolved`.
-    /// A copy leaves the arguments out, since they can be huge and resolving paths needs none.
+    /// Returns the directories, and the rest of `resolved`, which are the symbolic links.
     pub fn split<'a>(
         request: &'a Request,
         language: Language,
         meter: &WorkMeter,
-    ) -> (Self, Cow<'a, Request>) {
+    ) -> (Self, Cow<'a, BTreeMap<String, String>>) {
         let mut dirs = Self::default();
-        let mut rest = Cow::Borrowed(request);
+        let mut rest = Cow::Borrowed(&request.resolved);
         for (key, target) in request.resolved.iter().filter(|_| language.has(Change::ProjectDirs)) {
             let project = target.strip_prefix(PROJECT_PREFIX).and_then(normalized_path);
             let Some((project, path)) = project.and_then(|own| Some((own, normalized_path(key)?)))
@@ -52,10 +51,7 @@ impl ProjectDirs {
                 break;
             }
             dirs.0.push(ProjectDir { path, project, is_link });
-            if let Cow::Borrowed(whole) = rest {
-                rest = Cow::Owned(without_arguments(whole));
-            }
-            rest.to_mut().resolved.remove(key);
+            rest.to_mut().remove(key);
         }
         (dirs, rest)
     }
@@ -106,17 +102,5 @@ impl ProjectDirs {
         let (dir, rest) = holding.min_by_key(|(_, rest)| rest.len())?;
         meter.spend(32 + dir.project.len() + rest.len());
         Some(PathSegments::new(dir.project.split('/').chain(rest.split('/'))))
-    }
-}
-
-fn without_arguments(request: &Request) -> Request {
-    Request {
-        action: request.action.clone(),
-        args: Object::new(),
-        cwd: request.cwd.clone(),
-        home: request.home.clone(),
-        resolved: request.resolved.clone(),
-        listed: request.listed.clone(),
-        state: request.state.clone(),
     }
 }

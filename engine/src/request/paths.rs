@@ -44,7 +44,13 @@ pub(crate) struct PathResolver {
 }
 
 impl PathResolver {
-    pub fn of(request: &Request, language: Language, meter: &WorkMeter) -> Self {
+    /// `links` are those of the request's `resolved` that are to be followed.
+    pub fn of(
+        request: &Request,
+        links: &BTreeMap<String, String>,
+        language: Language,
+        meter: &WorkMeter,
+    ) -> Self {
         let absolute = |dir: &Option<String>| dir.clone().filter(|dir| dir.starts_with('/'));
         let mut place =
             Self { cwd: absolute(&request.cwd), home: absolute(&request.home), ..Self::default() };
@@ -52,7 +58,7 @@ impl PathResolver {
         place.listings = Listings(request.listed.clone());
         let (name, value) = LEAVES_SANDBOX;
         place.leaves_sandbox = request.state.get(name).is_some_and(|given| given == value);
-        for (link, target) in request.resolved.iter().take_while(|_| !meter.ran_out()) {
+        for (link, target) in links.iter().take_while(|_| !meter.ran_out()) {
             for spelling in place.readings(link, place.cwd.as_deref(), meter) {
                 match spelling {
                     Ok(link) => place
