@@ -105,7 +105,9 @@ impl Body {
         &self,
         service: &Service,
     ) -> Result<CredentialFree<T>, Error> {
-        CredentialFree::parsed_from(service, self.json_object()?, || self.deserialize())
+        CredentialFree::parsed_from(service, Json::Object(self.json_object()?), || {
+            self.deserialize()
+        })
     }
 
     /// Parses a check, whose credentials are redacted when it is recorded.
@@ -116,7 +118,7 @@ impl Body {
 
     /// Works like [`Body::parse_check`], and parses the arguments and the context only once.
     pub fn parse_authorization(&self) -> Result<AuthorizeRequest, Error> {
-        let mut members = self.members()?;
+        let mut members = self.json_object()?;
         let args = match members.get_mut("args") {
             Some(Json::Object(args)) => std::mem::take(args),
             _ => Object::new(),
@@ -134,11 +136,7 @@ impl Body {
     }
 
     /// Refuses what serde lets through: duplicate keys, deep nesting, an array in place of an object.
-    pub fn json_object(&self) -> Result<Json, Error> {
-        self.members().map(Json::Object)
-    }
-
-    pub fn members(&self) -> Result<Object, Error> {
+    pub fn json_object(&self) -> Result<Object, Error> {
         match strict_json(self.text())? {
             Json::Object(members) => Ok(members),
             _ => Err(Error::invalid("the body must be a JSON object")),

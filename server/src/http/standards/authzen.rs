@@ -134,7 +134,7 @@ fn read_request(
     if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
         return Err(ApiError::invalid("send `Content-Type: application/json`"));
     }
-    Ok((caller, body?.json_object()?))
+    Ok((caller, Json::Object(body?.json_object()?)))
 }
 
 /// A subject that cannot be judged is denied. Any other failure is the request's, or the service's.

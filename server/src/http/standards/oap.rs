@@ -90,7 +90,7 @@ impl OapDecision {
         body: ApiResult<Body>,
     ) -> ApiResult<()> {
         let body = body?;
-        let read_context = || match body.members()?.remove("context") {
+        let read_context = || match body.json_object()?.remove("context") {
             Some(Json::Object(context)) => Ok(context),
             _ => Err(ApiError::invalid("`context` must be an object")),
         };
