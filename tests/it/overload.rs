@@ -92,7 +92,9 @@ async fn a_human_who_holds_every_connection_stops_nobody_elses_checks() {
         assert!(held.len() <= 8 + 16);
     };
     assert!(held.len() > 16, "{}", held.len());
-    assert!(refusal.contains("503") && refusal.contains("retry-after: 1"), "{refusal}");
+    for part in ["HTTP/1.1 503", "retry-after: 1\r\n", r#""code":"unavailable""#, "overloaded"] {
+        assert!(refusal.contains(part), "{refusal}");
+    }
 
     assert_eq!(newcomer.outcome(&other, "/srv").await, "allow");
     newcomer.get("/v1/entries", &service.admin).await.is_problem(503, "unavailable");
