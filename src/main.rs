@@ -29,6 +29,9 @@ use self::output::{Exit, Output};
 
 /// A thread keeps some freed memory for as long as it lives.
 const IDLE_THREAD_LIFETIME: std::time::Duration = std::time::Duration::from_millis(500);
+/// SQLite's threads wake the sequencer through the runtime's global queue. Looking there after
+/// every other task keeps a commit from waiting behind many requests.
+const GLOBAL_QUEUE_INTERVAL: u32 = 2;
 
 /// Give AI agents exactly the authority you mean to, and prove what was done with it.
 #[derive(Parser)]
@@ -163,7 +166,7 @@ fn main() -> ExitCode {
     } else {
         tokio::runtime::Builder::new_current_thread()
     };
-    runtime.thread_keep_alive(IDLE_THREAD_LIFETIME);
+    runtime.thread_keep_alive(IDLE_THREAD_LIFETIME).global_queue_interval(GLOBAL_QUEUE_INTERVAL);
     let result = runtime.enable_all().build().map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(dispatch(cli, output));
         if !is_service {
