@@ -9,7 +9,7 @@ use procura_engine::time::Time;
 use procura_ledger::{DetailsSecret, Entry, Hash, details_root};
 
 pub use super::blocks::start_of_newest;
-use super::blocks::{self, PackedEntry};
+use super::blocks::{self, EntryBlock, PackedEntry};
 use super::columns::json_of;
 use super::connection::Connection;
 use super::{Store, search_keys};
@@ -65,31 +65,44 @@ impl StoredEntry {
 }
 
 pub async fn by_index(db: &mut Connection, index: u64) -> Result<Option<StoredEntry>> {
-    Ok(read(db, index..index.saturating_add(1), StoredEntry::of).await?.pop())
+    entry_in(block_holding(db, index).await?, index, StoredEntry::of)
 }
 
 /// Works like [`by_index`], and holds no connection while it waits for room to parse a huge entry.
 pub async fn find(store: &Store, index: u64) -> Result<Option<StoredEntry>> {
+    let block = block_holding(&mut store.read().await?, index).await?;
+    if let Some(block) = &block {
+        block.wait_for_room().await?;
+    }
+    entry_in(block, index, StoredEntry::of)
+}
+
+/// Returns an entry without parsing its details, which can take a hundred times their length.
+pub async fn unparsed(db: &mut Connection, index: u64) -> Result<Option<UnparsedEntry>> {
+    entry_in(block_holding(db, index).await?, index, |index, time, packed| {
+        let details = packed.erased_by().is_none().then(|| packed.details.to_vec());
+        Ok(UnparsedEntry { leaf: packed.leaf(index, time)?, details })
+    })
+}
+
+async fn block_holding(db: &mut Connection, index: u64) -> Result<Option<EntryBlock>> {
     let mut found = None;
     let keep = |block| {
         found = Some(block);
         Ok(())
     };
-    let range = index..index.saturating_add(1);
-    blocks::each_in(&mut store.read().await?, range, Order::Oldest, keep).await?;
-    let Some(block) = found else { return Ok(None) };
-    block.wait_for_room().await?;
-    let packed = block.entries()?.into_iter().find(|(at, _)| *at == index);
-    packed.map(|(_, packed)| StoredEntry::of(index, block.time, &packed)).transpose()
+    blocks::each_in(db, index..index.saturating_add(1), Order::Oldest, keep).await?;
+    Ok(found)
 }
 
-/// Returns an entry without parsing its details, which can take a hundred times their length.
-pub async fn unparsed(db: &mut Connection, index: u64) -> Result<Option<UnparsedEntry>> {
-    let copy = |index, time, packed: &PackedEntry| {
-        let details = packed.erased_by().is_none().then(|| packed.details.to_vec());
-        Ok(UnparsedEntry { leaf: packed.leaf(index, time)?, details })
-    };
-    Ok(read(db, index..index.saturating_add(1), copy).await?.pop())
+fn entry_in<T>(
+    block: Option<EntryBlock>,
+    index: u64,
+    make: fn(u64, Time, &PackedEntry) -> Result<T>,
+) -> Result<Option<T>> {
+    let Some(block) = block else { return Ok(None) };
+    let packed = block.entries()?.into_iter().find(|(at, _)| *at == index);
+    packed.map(|(_, packed)| make(index, block.time, &packed)).transpose()
 }
 
 /// Returns every leaf in `range`, in order.
@@ -106,20 +119,6 @@ async fn read_all<T>(
     range: Range<u64>,
     make: fn(u64, Time, &PackedEntry) -> Result<T>,
 ) -> Result<Vec<T>> {
-    let made = read(db, range.clone(), make).await?;
-    let Range { start, end } = range;
-    ensure!(
-        made.len() as u64 == end - start,
-        LedgerDamage::Edited(format!("entries between {start} and {end} are missing"))
-    );
-    Ok(made)
-}
-
-async fn read<T>(
-    db: &mut Connection,
-    range: Range<u64>,
-    make: fn(u64, Time, &PackedEntry) -> Result<T>,
-) -> Result<Vec<T>> {
     let mut made = Vec::new();
     blocks::each_in(db, range.clone(), Order::Oldest, |block| {
         for (index, packed) in block.entries()?.iter().filter(|(index, _)| range.contains(index)) {
@@ -128,5 +127,10 @@ async fn read<T>(
         Ok(())
     })
     .await?;
+    let Range { start, end } = range;
+    ensure!(
+        made.len() as u64 == end - start,
+        LedgerDamage::Edited(format!("entries between {start} and {end} are missing"))
+    );
     Ok(made)
 }

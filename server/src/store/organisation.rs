@@ -46,9 +46,6 @@ pub(super) async fn save(
     entry: &Entry,
     people: &mut UnsavedPeople,
 ) -> Result<()> {
-    if !matches!(change, OrganisationChange::Member(_)) {
-        people.save(db).await?;
-    }
     match change {
         OrganisationChange::Team(team) => teams::save(db, team).await,
         OrganisationChange::TeamDeleted(team) => {

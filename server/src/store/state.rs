@@ -170,9 +170,7 @@ pub async fn save(
     entry: &Entry,
     unsaved: &mut UnsavedRows<'_>,
 ) -> Result<()> {
-    if !matches!(change, StateChange::Principal(_) | StateChange::Organisation(_)) {
-        unsaved.people.save(db).await?;
-    }
+    unsaved.people.save_before(db, change).await?;
     match change {
         StateChange::Principal(principal) => {
             unsaved.people.add_principal(db, principal, entry.index).await

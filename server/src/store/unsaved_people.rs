@@ -1,6 +1,7 @@
 //! Writes runs of principals and memberships with few statements, since checks wait for an import.
 
 use anyhow::Result;
+use procura_engine::state::{OrganisationChange, StateChange};
 use procura_engine::{Membership, Principal};
 
 use super::batch::ROWS_PER_WRITE;
@@ -45,6 +46,19 @@ impl UnsavedPeople {
         }
         self.members.push((member.clone(), index));
         Ok(())
+    }
+
+    /// Writes the rows, unless `change` only adds to them.
+    pub(super) async fn save_before(
+        &mut self,
+        db: &mut Connection,
+        change: &StateChange,
+    ) -> Result<()> {
+        match change {
+            StateChange::Principal(_)
+            | StateChange::Organisation(OrganisationChange::Member(_)) => Ok(()),
+            _ => self.save(db).await,
+        }
     }
 
     /// Writes the rows, and leaves none waiting.
