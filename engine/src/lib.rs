@@ -53,7 +53,7 @@ pub use self::model::{
 };
 pub use self::request::listings::name_fits;
 pub use self::scope::{
-    Amount, PresetError, RulePool, Scope, ScopeError, StandingRules, preset_scope, template,
+    Amount, PresetError, Scope, ScopeError, ScopePool, StandingRules, preset_scope, template,
 };
 
 /// Each decision records this version of the scope language, so that it can be replayed.

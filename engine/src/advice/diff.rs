@@ -163,11 +163,11 @@ impl<'a> ScopeComparison<'a> {
         mode: MatchMode,
     ) -> impl Iterator<Item = (usize, &'a Rule)> {
         let others: Vec<&Rule> = others.iter().flat_map(|list| list.iter()).collect();
-        let texts: BTreeSet<&str> = others.iter().map(|rule| rule.text.as_str()).collect();
+        let texts: BTreeSet<&str> = others.iter().map(|rule| &*rule.text).collect();
         let meter = &self.probe.meter;
         rules.iter().enumerate().filter(move |(_, rule)| {
             let is_included = || others.iter().any(|other| other.includes(rule, mode, meter));
-            !texts.contains(rule.text.as_str()) && (!is_included() || meter.ran_out())
+            !texts.contains(&*rule.text) && (!is_included() || meter.ran_out())
         })
     }
 
@@ -176,12 +176,12 @@ impl<'a> ScopeComparison<'a> {
     fn is_redundant(&self, restriction: &Rule) -> bool {
         let meter = &self.probe.meter;
         let is_for_lines =
-            |rule: &Rule| rule.folded_action.matches(BuiltInAction::Exec.name(), meter);
+            |rule: &Rule| rule.folded_action().matches(BuiltInAction::Exec.name(), meter);
         let runs_lines = !self.to.line_arguments.is_empty()
             || self.to.granting().chain([restriction]).any(is_for_lines);
         let is_built_in = BuiltInAction::ALL
             .iter()
-            .any(|action| restriction.folded_action.matches(action.name(), meter));
+            .any(|action| restriction.folded_action().matches(action.name(), meter));
         let may_matter = (runs_lines && is_built_in)
             || self.to.granting().any(|rule| rule.shares_action(restriction, meter));
         self.to.otherwise == Verdict::Deny && !may_matter && !meter.ran_out()

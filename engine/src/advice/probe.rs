@@ -111,7 +111,7 @@ impl RequestProber {
         let action = request.action.as_str().to_ascii_lowercase();
         for pin in links.iter().flat_map(|link| &link.scope.pins) {
             if self.meter.spend(4)
-                && (request.cwd.is_some() || pin.rule.folded_action.matches(&action, &self.meter))
+                && (request.cwd.is_some() || pin.rule.folded_action().matches(&action, &self.meter))
             {
                 request.state.entry(pin.name.clone()).or_insert_with(|| pin.digest.clone());
             }
@@ -248,7 +248,7 @@ pub(super) fn path_patterns(rule: &Rule) -> impl Iterator<Item = &PathPattern> {
 /// Returns a rule as its author would know it: its name, a string, or an object without its
 /// exceptions.
 pub(crate) fn name_of(rule: &Rule) -> &str {
-    rule.name.as_deref().or(rule.label.as_deref()).unwrap_or(&rule.text)
+    rule.name().or(rule.label()).unwrap_or(&rule.text)
 }
 
 fn distinct(directories: impl Iterator<Item = String>) -> Vec<String> {

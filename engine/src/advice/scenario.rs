@@ -90,7 +90,7 @@ impl Scenario {
         let budgets = scopes.iter().flat_map(|scope| &scope.budgets);
         let action = request.action.as_str().to_ascii_lowercase();
         let split = budgets.filter_map(|budget| {
-            budget.by.as_ref().filter(|_| budget.rule.folded_action.matches(&action, meter))
+            budget.by.as_ref().filter(|_| budget.rule.folded_action().matches(&action, meter))
         });
         let complete = with_arguments(&request, paired.chain(split), meter);
 

@@ -169,7 +169,7 @@ impl<'a> ScopeSimulation<'a> {
         let reason = judgement.reasons.first();
         let cited = |text: &String| {
             let mut rules = self.candidate.deny.iter().chain(self.candidate.ask.iter());
-            rules.find(|rule| rule.text == *text).map(name_of)
+            rules.find(|rule| *rule.text == **text).map(name_of)
         };
         match reason.map(|reason| (reason.code, &reason.rule)) {
             Some((ReasonCode::BudgetExceeded, Some(budget))) => {
@@ -192,7 +192,7 @@ impl<'a> ScopeSimulation<'a> {
 
     fn unmet_condition_cause(&self, reason: &Reason) -> Option<String> {
         let rule =
-            self.candidate.allow.iter().find(|rule| reason.rule.as_ref() == Some(&rule.text))?;
+            self.candidate.allow.iter().find(|rule| reason.rule.as_deref() == Some(&*rule.text))?;
         let conditions: Vec<String> = rule.conditions.iter().map(ToString::to_string).collect();
         (!conditions.is_empty()).then(|| {
             format!("`{}` holds only {}", excerpt(name_of(rule)), conditions.join(", and "))

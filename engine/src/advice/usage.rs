@@ -12,7 +12,7 @@ use crate::{Link, LinkName, Request, Scope};
 /// Notes which rules of one scope have granted something. Every call must be given that scope.
 #[derive(Debug, Default)]
 pub struct RuleUsage {
-    used: HashSet<String>,
+    used: HashSet<Box<str>>,
 }
 
 impl RuleUsage {
@@ -42,6 +42,6 @@ impl RuleUsage {
     /// Returns the rules that have granted nothing so far, in the scope's order.
     pub fn unused<'a>(&self, scope: &'a Scope) -> Vec<&'a str> {
         let unused = scope.allow.iter().filter(|rule| !self.used.contains(&rule.text));
-        unused.map(|rule| rule.label.as_deref().unwrap_or(&rule.text)).collect()
+        unused.map(|rule| rule.label().unwrap_or(&rule.text)).collect()
     }
 }

@@ -67,7 +67,9 @@ pub fn file_rules(scope: &Scope) -> Json {
             rule.add_conditions(MatchMode::Wide, &mut uses);
             let afters = uses.iter().filter_map(|one| one.condition.after.as_ref());
             afters.map(|after| &after.rule).chain([rule]).any(|rule| {
-                FILE_ACTIONS.iter().any(|action| rule.folded_action.matches(action.name(), &meter))
+                FILE_ACTIONS
+                    .iter()
+                    .any(|action| rule.folded_action().matches(action.name(), &meter))
             })
         };
         (
@@ -106,7 +108,7 @@ impl FileRules {
         // A budget for every action counts the command. Only one that names files is meant to count
         // those.
         let uncounted = scope.budgets.iter().filter(|budget| {
-            budget.rule.folded_action.head().starts_with("fs")
+            budget.rule.folded_action().head().starts_with("fs")
                 && !(action == BuiltInAction::Write && conditions.counts_writes)
         });
         // What the kernel lets through leaves no mark, so it must not be what a restriction looks
@@ -118,7 +120,7 @@ impl FileRules {
         let unmarked = unmarked.filter_map(|one| Some(&one.condition.after.as_ref()?.rule));
         let unmarked = unmarked.filter(|rule| {
             rule.args.is_some()
-                || !rule.folded_action.matches(BuiltInAction::Exec.name(), &WorkMeter::new())
+                || !rule.folded_action().matches(BuiltInAction::Exec.name(), &WorkMeter::new())
         });
         let restricting =
             (scope.deny.iter().map(|rule| (rule, None)))
@@ -146,7 +148,7 @@ impl FileRules {
         mode: MatchMode,
     ) -> Option<RuleClause> {
         let is_granting = mode == MatchMode::Narrow;
-        let actions = if is_granting { &rule.action } else { &rule.folded_action };
+        let actions = if is_granting { &rule.action } else { rule.folded_action() };
         if !actions.matches(action.name(), &WorkMeter::new()) {
             return None;
         }
@@ -205,7 +207,7 @@ fn paths_of(rule: &Rule, mode: MatchMode) -> Option<Vec<SegmentGlobs>> {
                 .collect(),
         )
     };
-    match constraint.operators.as_slice() {
+    match &*constraint.operators {
         _ if constraint.max_items.is_some() => None,
         [] => Some(vec![vec![None]]),
         [Operator::Path(patterns)] => {

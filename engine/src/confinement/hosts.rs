@@ -29,7 +29,7 @@ pub fn judges_requests<'a>(
 }
 
 fn tells_apart(rule: &Rule, address: Option<&WebAddress>) -> bool {
-    if !rule.folded_action.matches(BuiltInAction::Fetch.name(), &WorkMeter::new()) {
+    if !rule.folded_action().matches(BuiltInAction::Fetch.name(), &WorkMeter::new()) {
         return false;
     }
     let constraint = |name: &str| {

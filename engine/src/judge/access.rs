@@ -44,7 +44,7 @@ pub fn possible_access(
     let pins = links.iter().flat_map(|link| &link.scope.pins);
     let meter = WorkMeter::new();
     let action = request.action.as_str().to_ascii_lowercase();
-    let pins = pins.filter(|pin| pin.rule.folded_action.matches(&action, &meter));
+    let pins = pins.filter(|pin| pin.rule.folded_action().matches(&action, &meter));
     request.state.extend(pins.map(|pin| (pin.name.clone(), pin.digest.clone())));
     let at_each = moments(links, span).into_iter().map(|at| {
         let best = access_at(&request, links, standing, at, MatchMode::Narrow);

@@ -65,7 +65,7 @@ impl<'a> AnyArguments<'a> {
     fn always_meet(&self, rule: &Rule) -> bool {
         rule.args.is_none()
             && rule.conditions.iter().all(|condition| (self.holds)(condition, MatchMode::Wide))
-            && rule.folded_action.matches(&self.folded, &self.meter)
+            && rule.folded_action().matches(&self.folded, &self.meter)
             && !rule.exceptions.iter().any(|exception| self.may_meet(exception))
     }
 }

@@ -82,5 +82,5 @@ fn widening(
         excerpt(&Json::Object(example.args.clone()).to_string()),
         link.name
     );
-    Some(Widening { rule: rule.text.clone(), link: link.name.id(), example, message })
+    Some(Widening { rule: rule.text.to_string(), link: link.name.id(), example, message })
 }

@@ -92,8 +92,8 @@ pub(super) fn reason(objection: &Objection, link: &Link, context: &MatchContext)
 }
 
 pub(super) fn cite(code: ReasonCode, message: String, link: &Link, rule: Option<&Rule>) -> Reason {
-    let name = rule.and_then(|rule| rule.name.as_deref());
-    let message = match (name, rule.and_then(|rule| rule.message.as_deref())) {
+    let name = rule.and_then(|rule| rule.name());
+    let message = match (name, rule.and_then(|rule| rule.message())) {
         (Some(name), Some(says)) => format!("{message} The rule `{name}` says: {says}"),
         (None, Some(says)) => format!("{message} The rule says: {says}"),
         (Some(name), None) => format!("{message} The rule is `{name}`."),

@@ -13,7 +13,7 @@ const MAX_NAME_CHARS: usize = 200;
 
 /// Holds the name of a principal or an agent: one line that shows all its characters.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Name(String);
+pub struct Name(Box<str>);
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -36,11 +36,11 @@ impl Name {
 
     /// Tells whether the text differs from this name at most in case or normal form.
     pub fn is_like(&self, text: &str) -> bool {
-        self.0 == text || self.folded() == fold(text)
+        self.as_str() == text || self.folded() == fold(text)
     }
 
     pub(crate) fn nobody() -> Self {
-        Self(String::new())
+        Self(Box::default())
     }
 
     pub fn as_str(&self) -> &str {
@@ -54,7 +54,7 @@ impl TryFrom<String> for Name {
     fn try_from(name: String) -> Result<Self, NameError> {
         let fits = (1..=MAX_NAME_CHARS).contains(&name.chars().count());
         if fits && name.trim() == name && !name.contains(is_hidden) {
-            Ok(Self(name))
+            Ok(Self(name.into()))
         } else {
             Err(NameError(excerpt(&name)))
         }

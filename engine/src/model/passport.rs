@@ -24,7 +24,8 @@ pub struct Passport {
     pub parent: Option<Uuid>,
     pub agent: Name,
     pub purpose: Option<String>,
-    pub scope: Scope,
+    /// Passports with equal scopes may share one.
+    pub scope: Arc<Scope>,
     pub issued_at: Time,
     pub expires_at: Time,
     /// Says how many further hops of delegation are allowed.
@@ -81,7 +82,7 @@ impl Chain {
             parent: None,
             agent: Name::nobody(),
             purpose: None,
-            scope: Scope::nothing(),
+            scope: Arc::new(Scope::nothing()),
             issued_at: Time::MIN_UTC,
             expires_at: Time::MAX_UTC,
             max_depth: 0,
@@ -192,7 +193,7 @@ impl PassportTerms {
         let terms = Self::new(
             old.agent.clone(),
             old.purpose.clone(),
-            old.scope.clone(),
+            Scope::clone(&old.scope),
             Some(ttl_seconds.unwrap_or_else(|| old.lifetime_seconds())),
             Some(old.max_depth.into()),
         )?;
@@ -233,7 +234,7 @@ impl PassportTerms {
             parent: parent.map(|parent| parent.id),
             agent: self.agent,
             purpose: self.purpose,
-            scope: self.scope,
+            scope: Arc::new(self.scope),
             holder_key: self.holder_key.or_else(|| parent?.holder_key.clone()),
             project: self.project.filter(|_| parent.is_none()),
             renews: None,

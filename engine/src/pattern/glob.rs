@@ -106,6 +106,11 @@ impl Glob {
         }
     }
 
+    /// Works like [`Glob::folded`], but spares the room for a copy that would be the same.
+    pub fn folded_if_different(&self) -> Option<Box<Self>> {
+        Some(self.folded()).filter(|folded| folded != self).map(Box::new)
+    }
+
     pub fn matches(&self, text: &str, meter: &WorkMeter) -> bool {
         let Some((tail, middle)) = self.after_stars.split_last() else {
             return meter.scan(self.head.len()) && text == &*self.head;

@@ -232,8 +232,7 @@ impl PatternSegment {
                         "`**` must be a whole segment; in place of `{name}` write `{fixed}` or `**/{fixed}`"
                     ));
                 }
-                let folded = Some(exact.folded()).filter(|folded| *folded != exact);
-                Ok(Self::Name { folded: folded.map(Box::new), exact })
+                Ok(Self::Name { folded: exact.folded_if_different(), exact })
             }
         }
     }

@@ -372,7 +372,7 @@ impl History {
             renews: past.renews,
             provenance: past.provenance.clone(),
             origin: self.origin(id),
-            scope: Arc::unwrap_or_clone(self.read_in(scope, language)?),
+            scope: self.read_in(scope, language)?,
         })
     }
 

@@ -16,13 +16,13 @@ const MAX_QUOTED_BYTES: usize = 40;
 pub(crate) struct Arguments {
     /// These are sorted by key. A map would take several times the memory, for the usual one
     /// member.
-    pub members: Vec<(String, Argument)>,
+    pub members: Vec<(Box<str>, Argument)>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Argument {
     /// Holds the whole dotted name.
-    pub name: String,
+    pub name: Box<str>,
     pub constraint: Option<Constraint>,
     pub inner: Arguments,
 }
@@ -47,11 +47,11 @@ impl Arguments {
             reached.push(key);
             let at = level.place_of(key).unwrap_or_else(|at| {
                 level.members.reserve_exact(1);
-                level.members.insert(at, (key.to_owned(), Argument::default()));
+                level.members.insert(at, (key.into(), Argument::default()));
                 at
             });
             let Some((_, argument)) = level.members.get_mut(at) else { return };
-            argument.name = reached.join(".");
+            argument.name = reached.join(".").into();
             if keys.peek().is_none() {
                 argument.constraint = Some(constraint);
                 return;
@@ -61,7 +61,7 @@ impl Arguments {
     }
 
     fn place_of(&self, key: &str) -> Result<usize, usize> {
-        self.members.binary_search_by(|(own, _)| own.as_str().cmp(key))
+        self.members.binary_search_by(|(own, _)| (**own).cmp(key))
     }
 
     pub fn get(&self, key: &str) -> Option<&Argument> {
@@ -124,7 +124,7 @@ impl Arguments {
         let mut all = Vec::new();
         for argument in self.values() {
             all.extend(
-                argument.constraint.as_ref().map(|constraint| (argument.name.as_str(), constraint)),
+                argument.constraint.as_ref().map(|constraint| (&*argument.name, constraint)),
             );
             all.extend(argument.inner.constraints());
         }

@@ -114,7 +114,7 @@ impl std::fmt::Display for Budget {
             Period::Month => "a month",
             Period::Total => "in all",
         };
-        write!(f, " {per} for `{}`", self.rule.label.as_deref().unwrap_or_default())?;
+        write!(f, " {per} for `{}`", self.rule.label().unwrap_or_default())?;
         self.by.as_ref().map_or(Ok(()), |by| write!(f, " and each `{}`", excerpt(by)))
     }
 }

@@ -177,7 +177,7 @@ impl Rule {
         all.extend(self.conditions.iter().map(|condition| ConditionUse {
             condition: condition.clone(),
             reading,
-            action: self.folded_action.clone(),
+            action: self.folded_action().clone(),
         }));
         let opposite = if reading == MatchMode::Wide { MatchMode::Narrow } else { MatchMode::Wide };
         self.exceptions.iter().for_each(|exception| exception.add_conditions(opposite, all));

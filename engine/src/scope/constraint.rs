@@ -12,9 +12,9 @@ pub(crate) struct Constraint {
     pub is_free: bool,
     pub max_items: Option<u64>,
     /// All must hold. With none, and no `max_items`, any value does.
-    pub operators: Vec<Operator>,
+    pub operators: Box<[Operator]>,
     /// Holds the constraint as the scope wrote it, for messages.
-    pub text: String,
+    pub text: Box<str>,
 }
 
 impl Constraint {

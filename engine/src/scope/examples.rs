@@ -121,7 +121,7 @@ impl Constraint {
                 .take(MAX_VALUES)
                 .collect()
         }
-        let texts = match (self.operators.as_slice(), restriction.operators.as_slice()) {
+        let texts = match (&*self.operators, &*restriction.operators) {
             _ if self.max_items.is_some() => None,
             ([Operator::Path(a)], [Operator::Path(b)]) => {
                 Some(pairs(a, b, meter, |a, b| a.common_example(b, meter)))

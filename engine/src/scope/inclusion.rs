@@ -23,7 +23,7 @@ impl Rule {
     ) -> bool {
         let takes_action = match reading {
             MatchMode::Narrow => self.action.includes(&inner.action, meter),
-            MatchMode::Wide => self.folded_action.includes(&inner.folded_action, meter),
+            MatchMode::Wide => self.folded_action().includes(inner.folded_action(), meter),
         };
         match (&self.args, &inner.args) {
             _ if !takes_action || !meter.spend(16) => false,
@@ -72,7 +72,7 @@ impl Rule {
 
     /// Tells whether some action has a name that both take, in any letter case.
     pub(crate) fn shares_action(&self, other: &Self, meter: &WorkMeter) -> bool {
-        self.folded_action.overlaps(&other.folded_action.as_set(), meter)
+        self.folded_action().overlaps(&other.folded_action().as_set(), meter)
     }
 }
 

@@ -41,7 +41,7 @@ pub(crate) use self::hours::{Hours, Zone};
 pub(crate) use self::members::{EffectArgs, Members};
 pub use self::node::ScopeError;
 pub(crate) use self::operator::Operator;
-pub use self::pool::RulePool;
+pub use self::pool::ScopePool;
 pub use self::preset::{PresetError, preset_scope};
 pub(crate) use self::rule::{Rule, RuleMismatch};
 pub(crate) use self::rule_list::Rules;
@@ -76,13 +76,13 @@ pub struct Scope {
     pub(crate) ask: Rules,
     pub(crate) deny: Rules,
     pub(crate) otherwise: Verdict,
-    pub(crate) budgets: Vec<Budget>,
-    pub(crate) pins: Vec<Pin>,
+    pub(crate) budgets: Box<[Budget]>,
+    pub(crate) pins: Box<[Pin]>,
     /// Holds each condition of the rules and their exceptions, once for each way that it is read.
-    pub(crate) conditions: Vec<ConditionUse>,
+    pub(crate) conditions: Box<[ConditionUse]>,
     /// Holds the arguments that a `command` operator names: the rule's folded action, and the
     /// dotted name.
-    pub(crate) line_arguments: Vec<(Glob, String)>,
+    pub(crate) line_arguments: Box<[(Glob, String)]>,
 }
 
 /// Says what a request must report in `state` if one of its effects matches `rule`.
@@ -103,10 +103,10 @@ impl Scope {
             ask: Rules::new(Vec::new()),
             deny: Rules::new(Vec::new()),
             otherwise: Verdict::Deny,
-            budgets: Vec::new(),
-            pins: Vec::new(),
-            conditions: Vec::new(),
-            line_arguments: Vec::new(),
+            budgets: Box::default(),
+            pins: Box::default(),
+            conditions: Box::default(),
+            line_arguments: Box::default(),
         }
     }
 
@@ -156,7 +156,7 @@ impl Scope {
                     .all(|mode| deny.includes(rule, mode, &meter))
             })
         };
-        self.deny.iter().any(|rule| rule.text == "*")
+        self.deny.iter().any(|rule| &*rule.text == "*")
             || (self.otherwise == Verdict::Deny && self.granting().all(is_denied))
     }
 

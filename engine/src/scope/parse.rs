@@ -73,10 +73,10 @@ impl Scope {
             ask,
             deny,
             otherwise,
-            budgets,
-            pins,
-            conditions,
-            line_arguments,
+            budgets: budgets.into(),
+            pins: pins.into(),
+            conditions: conditions.into(),
+            line_arguments: line_arguments.into(),
         })
     }
 }
@@ -93,13 +93,13 @@ impl RuleReader {
     fn list(&mut self, node: Option<ScopeNode>) -> Result<Vec<Rule>, ScopeError> {
         self.each(node, "a list of rules", |reader, node| {
             // A copy takes no more room than it needs, where shrinking in place may give none back.
-            Ok(Rule { text: plain(node.value).as_str().to_owned(), ..reader.rule(node)? })
+            Ok(Rule { text: plain(node.value).as_str().into(), ..reader.rule(node)? })
         })
     }
 
     /// Reads a rule of `ask`, which alone may have the key `remember`.
     fn ask_rule(&mut self, node: &ScopeNode) -> Result<Rule, ScopeError> {
-        let text = plain(node.value);
+        let text = plain(node.value).into();
         let remember = node.get(REMEMBER).filter(|_| node.language.has(Change::StandingApprovals));
         let (Some(remember), Some(members)) = (remember, node.value.as_object()) else {
             return Ok(Rule { text, ..self.rule(node)? });
@@ -155,8 +155,10 @@ impl RuleReader {
             (Some(inner), None) => {
                 node.only_keys(EXPECTED_RULE, "key beside `rule`:", &keys(&["rule", "except"]))?;
                 let mut rule = self.rule(&inner)?;
-                rule.label.get_or_insert_with(|| plain(inner.value));
-                rule.exceptions.extend(self.list(node.get("except"))?);
+                let wording = rule.wording.get_or_insert_default();
+                wording.label.get_or_insert_with(|| plain(inner.value).into());
+                let added = self.list(node.get("except"))?;
+                rule.exceptions = rule.exceptions.into_iter().chain(added).collect();
                 self.with_condition(named(rule, node)?, node)
             }
             (None, Some(_)) if node.get("except").is_some() => Err(node.error(
@@ -189,14 +191,15 @@ impl RuleReader {
         }
         let mut earlier = None;
         if let Some(after) = when.get("after") {
-            earlier = Some(Rule { text: plain(after.value), ..self.rule(&after)? });
+            earlier = Some(Rule { text: plain(after.value).into(), ..self.rule(&after)? });
             if self.conditions_read > read_so_far {
                 return Err(after.error(
                     "the rule in `after` cannot have a `when`; put that on the rule that allows the earlier request",
                 ));
             }
         }
-        rule.conditions.push(Arc::new(parse_condition(&when, earlier)?));
+        let added = Arc::new(parse_condition(&when, earlier)?);
+        rule.conditions = rule.conditions.into_iter().chain([added]).collect();
         Ok(rule)
     }
 }

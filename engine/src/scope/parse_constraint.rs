@@ -28,7 +28,8 @@ pub(super) fn parse_constraint(node: &ScopeNode) -> Result<Constraint, ScopeErro
     let wanted = "operators such as {\"equals\": …}";
     let later = LATER_OPERATORS.into_iter().filter(|_| node.language.has(Change::MoreOperators));
     node.only_keys(wanted, "operator", &OPERATORS.into_iter().chain(later).collect::<Vec<_>>())?;
-    let mut constraint = Constraint { text: node.value.to_string(), ..Constraint::default() };
+    let mut constraint = Constraint::default();
+    let mut operators = Vec::new();
     for (key, operand) in node.members(wanted)? {
         match (key, operand.value) {
             ("optional", Json::Bool(optional)) => constraint.optional = *optional,
@@ -45,10 +46,9 @@ pub(super) fn parse_constraint(node: &ScopeNode) -> Result<Constraint, ScopeErro
                     .ok_or_else(|| operand.error("expected a whole number, 0 or more"))?;
                 constraint.max_items = Some(count);
             }
-            _ => constraint.operators.push(operator(key, &operand)?),
+            _ => operators.push(operator(key, &operand)?),
         }
     }
-    constraint.operators.shrink_to_fit();
     if node.members(wanted)?.all(|(key, _)| key == "optional") {
         return Err(node.error("no operator is given; write {\"any\": true} to accept any value"));
     }
@@ -66,9 +66,11 @@ pub(super) fn parse_constraint(node: &ScopeNode) -> Result<Constraint, ScopeErro
             )));
         }
     }
-    constraint.operators.shrink_to_fit();
-    constraint.text.shrink_to_fit();
-    Ok(constraint)
+    Ok(Constraint {
+        operators: operators.into(),
+        text: node.value.to_string().into(),
+        ..constraint
+    })
 }
 
 /// Returns what the pattern in `action(pattern)` asks of that action's argument.

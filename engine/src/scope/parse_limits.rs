@@ -25,8 +25,8 @@ pub(super) fn parse_budget(node: &ScopeNode) -> Result<Budget, ScopeError> {
     node.only_keys(EXPECTED_BUDGET, "key", &keys)?;
     let action = required(node, "action", "write \"*\" for every action")?;
     let mut rule = named(long_rule(node, &action)?, node)?;
-    rule.text = node.value.to_string();
-    rule.label = action.value.as_str().map(str::to_owned);
+    rule.text = node.value.to_string().into();
+    rule.wording.get_or_insert_default().label = action.value.as_str().map(Into::into);
 
     let argument = |key| {
         let name = node.get(key).map(|node| argument_name(node.text("an argument's name")?, &node));
@@ -96,7 +96,7 @@ pub(super) fn require_same_spelling<'a>(
     let plain = |name: &str| name.trim().nfkc().collect::<String>().to_lowercase();
     let wanted = plain(sum);
     let counted = rules.take_while(|_| meter.spend(16)).filter(|rule| {
-        rule.folded_action.common_example(&budget.rule.folded_action, meter).is_some()
+        rule.folded_action().common_example(budget.rule.folded_action(), meter).is_some()
     });
     let names = counted
         .filter_map(|rule| rule.args.as_deref())
@@ -121,7 +121,7 @@ pub(super) fn parse_pin(node: &ScopeNode) -> Result<Pin, ScopeError> {
         Some(action) => long_rule(node, &action)?,
         None => bare_rule("*").map_err(|problem| node.error(problem))?,
     };
-    rule.text = node.value.to_string();
+    rule.text = node.value.to_string().into();
     let text = |key, advice: &str| {
         let member = required(node, key, advice)?;
         match member.text("a string")? {

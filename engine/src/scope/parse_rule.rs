@@ -48,10 +48,10 @@ pub(super) fn short_rule(text: &str, language: Language) -> Result<Rule, String>
         pattern_operator(built_in, pattern, language)?
     };
     let mut args = Arguments::default();
-    let text = format!("`{pattern}`");
+    let text = format!("`{pattern}`").into();
     args.insert(
         built_in.subject(),
-        Constraint { operators: vec![operator], text, ..Constraint::default() },
+        Constraint { operators: [operator].into(), text, ..Constraint::default() },
     );
     if built_in == BuiltInAction::Fetch {
         args.insert(
@@ -113,7 +113,7 @@ pub(super) fn with_naming_keys<'a>(keys: &[&'a str], language: Language) -> Vec<
 }
 
 /// Gives the rule the `name` and `message` of `node`, in place of those of a rule inside it.
-pub(super) fn named(rule: Rule, node: &ScopeNode) -> Result<Rule, ScopeError> {
+pub(super) fn named(mut rule: Rule, node: &ScopeNode) -> Result<Rule, ScopeError> {
     let text = |key: &str, max_chars: usize| -> Result<Option<Box<str>>, ScopeError> {
         let Some(member) = node.get(key) else { return Ok(None) };
         match member.text("a string")?.trim() {
@@ -124,9 +124,13 @@ pub(super) fn named(rule: Rule, node: &ScopeNode) -> Result<Rule, ScopeError> {
             text => Ok(Some(text.into())),
         }
     };
-    let name = text("name", MAX_NAME_CHARS)?.or(rule.name);
-    let message = text("message", MAX_MESSAGE_CHARS)?.or(rule.message);
-    Ok(Rule { name, message, ..rule })
+    if let Some(name) = text("name", MAX_NAME_CHARS)? {
+        rule.wording.get_or_insert_default().name = Some(name);
+    }
+    if let Some(message) = text("message", MAX_MESSAGE_CHARS)? {
+        rule.wording.get_or_insert_default().message = Some(message);
+    }
+    Ok(rule)
 }
 
 pub(super) fn argument_name<'a>(name: &'a str, node: &ScopeNode) -> Result<&'a str, ScopeError> {
@@ -147,16 +151,14 @@ pub(super) fn bare_rule(action: &str) -> Result<Rule, String> {
     }
     let action = Glob::new(action);
     Ok(Rule {
-        text: String::new(),
-        label: None,
-        name: None,
-        message: None,
-        folded_action: action.folded(),
+        text: Box::default(),
+        wording: None,
+        folded_action: action.folded_if_different(),
         action,
         args: None,
         allows_other_args: false,
-        exceptions: Vec::new(),
-        conditions: Vec::new(),
+        exceptions: Box::default(),
+        conditions: Box::default(),
         is_remembered: true,
     })
 }

@@ -8,26 +8,31 @@ use super::{ArgumentMismatch, Arguments, Condition, MatchContext, Operator, Unme
 use crate::action::BuiltInAction;
 use crate::pattern::{Glob, Match, MatchMode};
 
+/// A service keeps hundreds of thousands of rules, so what few of them have is boxed.
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
     /// Holds the rule as the scope wrote it: the string, or the object as JSON.
-    pub text: String,
-    /// Holds the rule without its exceptions, for messages where the text is long.
-    pub label: Option<String>,
-    /// Holds the author's name for the rule, which reasons carry.
-    pub name: Option<Box<str>>,
-    /// Holds what the author wants a reason to say.
-    pub message: Option<Box<str>>,
+    pub text: Box<str>,
+    pub(super) wording: Option<Box<RuleWording>>,
     pub action: Glob,
-    pub folded_action: Glob,
+    /// This is there only if folding changes the action.
+    pub(super) folded_action: Option<Box<Glob>>,
     /// This is `None` for a bare action, which matches any arguments.
     pub args: Option<Arc<Arguments>>,
     pub allows_other_args: bool,
-    pub exceptions: Vec<Rule>,
+    pub exceptions: Box<[Rule]>,
     /// Holds the `when` of each object that the rule is wrapped in. All must hold.
-    pub conditions: Vec<Arc<Condition>>,
+    pub conditions: Box<[Arc<Condition>]>,
     /// This is false for an `ask` rule that no standing approval answers.
     pub is_remembered: bool,
+}
+
+/// Holds what messages say of a rule, beside its text.
+#[derive(Clone, Debug, Default)]
+pub(super) struct RuleWording {
+    pub label: Option<Box<str>>,
+    pub name: Option<Box<str>>,
+    pub message: Option<Box<str>>,
 }
 
 /// Says why a rule does not grant an effect.
@@ -42,6 +47,26 @@ pub(crate) enum RuleMismatch<'a> {
 }
 
 impl Rule {
+    /// Returns the rule without its exceptions, for messages where the text is long.
+    pub fn label(&self) -> Option<&str> {
+        self.wording.as_ref()?.label.as_deref()
+    }
+
+    /// Returns the author's name for the rule, which reasons carry.
+    pub fn name(&self) -> Option<&str> {
+        self.wording.as_ref()?.name.as_deref()
+    }
+
+    /// Returns what the author wants a reason to say.
+    pub fn message(&self) -> Option<&str> {
+        self.wording.as_ref()?.message.as_deref()
+    }
+
+    /// Returns the pattern for actions in lower case, which the wide reading matches.
+    pub fn folded_action(&self) -> &Glob {
+        self.folded_action.as_deref().unwrap_or(&self.action)
+    }
+
     /// Matches by the narrow reading, and returns `Ok` only if the rule surely matches.
     pub fn grant<'a>(&'a self, context: &MatchContext<'a>) -> Result<(), RuleMismatch<'a>> {
         if !self.action.matches(context.effect.action.as_str(), context.meter) {
@@ -64,7 +89,7 @@ impl Rule {
 
     /// Matches by the wide reading.
     pub fn restrict(&self, context: &MatchContext) -> Match {
-        if !self.folded_action.matches(&context.folded_action, context.meter) {
+        if !self.folded_action().matches(&context.folded_action, context.meter) {
             return Match::No;
         }
         let found = self
@@ -89,7 +114,7 @@ impl Rule {
     /// `shell.exec` is one without being named.
     pub fn add_line_arguments(&self, all: &mut Vec<(Glob, String)>) {
         for (name, constraint) in self.args.iter().flat_map(|args| args.constraints()) {
-            let named = (self.folded_action.clone(), name.to_owned());
+            let named = (self.folded_action().clone(), name.to_owned());
             let is_implied = name == BuiltInAction::Exec.subject()
                 && named.0 == Glob::new(BuiltInAction::Exec.name());
             let takes_line = constraint

@@ -26,7 +26,7 @@ impl Rules {
         let mut starts = [0; BuiltInAction::ALL.len() + 1];
         for (built_in, end) in BuiltInAction::ALL.into_iter().zip(starts.iter_mut().skip(1)) {
             for (at, rule) in (0..).zip(&all) {
-                if rule.folded_action.matches(built_in.name(), &meter) {
+                if rule.folded_action().matches(built_in.name(), &meter) {
                     picked.push((prefilter_of_rule(rule, built_in).unwrap_or_default(), at));
                 }
             }
@@ -68,7 +68,7 @@ impl Rules {
 
 fn prefilter_of_rule(rule: &Rule, built_in: BuiltInAction) -> Option<Prefilter> {
     let constraint = rule.args.as_ref()?.get(built_in.subject())?.constraint.as_ref()?;
-    match (constraint.operators.as_slice(), built_in) {
+    match (&*constraint.operators, built_in) {
         _ if constraint.is_free || constraint.max_items.is_some() => None,
         ([Operator::Path(patterns)], BuiltInAction::Read | BuiltInAction::Write) => {
             Some(Prefilter::shared_by(patterns.iter().map(PathPattern::prefilter)))

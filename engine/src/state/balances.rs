@@ -73,9 +73,9 @@ impl State {
             let written = budget.rule.text.parse::<Json>().unwrap_or_default();
             Ok(BudgetBalance {
                 link: link.name.id(),
-                action: budget.rule.label.clone().unwrap_or_default(),
+                action: budget.rule.label().unwrap_or_default().to_owned(),
                 args: written.get("args").cloned(),
-                name: budget.rule.name.as_deref().map(str::to_owned),
+                name: budget.rule.name().map(str::to_owned),
                 sum: budget.sum.clone(),
                 per: budget.per.as_str(),
                 zone: (budget.zone != Zone::UTC).then(|| budget.zone.name()),

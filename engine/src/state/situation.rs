@@ -114,8 +114,8 @@ fn status(
     Ok(ConditionStatus {
         link: link.name.id(),
         list,
-        rule: rule.text.clone(),
-        rule_name: rule.name.as_deref().map(str::to_owned),
+        rule: rule.text.to_string(),
+        rule_name: rule.name().map(str::to_owned),
         condition: condition.to_string(),
         holds,
         is_of_exception: !rule.conditions.iter().any(|own| std::sync::Arc::ptr_eq(own, condition)),

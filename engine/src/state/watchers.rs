@@ -102,7 +102,7 @@ impl State {
     ) -> Result<AppliedCommand, Refusal> {
         if let CommandReply::Issued(chain) = &applied.reply {
             let child = chain.holder();
-            let child = (child.id, &child.scope, child.expires_at);
+            let child = (child.id, &*child.scope, child.expires_at);
             let mut draft = Draft::new(self, position.time);
             draft.add_watchers(Account::of(chain), &chain.root().scope, child, position)?;
             applied.changes.extend(draft.into_changes());

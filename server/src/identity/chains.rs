@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
-use procura_engine::{Chain, Passport, RulePool};
+use procura_engine::{Chain, Passport, ScopePool};
 use procura_ledger::Hash;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
@@ -15,13 +15,15 @@ use crate::store::passports::StoredPassport;
 use crate::store::{self, Store};
 
 const MAX_CACHED_TOKENS: usize = 100_000;
-const MAX_CACHED_CHAIN_BYTES: u64 = 136 << 20;
+const MAX_CACHED_CHAIN_BYTES: u64 = 148 << 20;
 /// A chain that takes more than this is huge. That takes over a thousand rules of its own.
 const MAX_USUAL_CHAIN_BYTES: u64 = 1 << 20;
 const MAX_CACHED_HUGE_CHAIN_BYTES: u64 = 32 << 20;
 const MAX_CACHED_ANCESTOR_BYTES: u64 = 8 << 20;
 /// A longer scope takes a millisecond or more to compile.
 const MAX_QUICK_SCOPE_BYTES: usize = 16 << 10;
+/// Stands for a passport's names, its part of a chain, and its place in the cache.
+const BYTES_BESIDE_PASSPORT: usize = 96;
 const COMPILING_LINES: usize = 16;
 const MAX_CHAIN_LENGTH: usize = 16;
 
@@ -37,7 +39,7 @@ pub(crate) struct ChainCache {
     /// Holds chains that were read only as part of another, so that siblings share them. They are
     /// kept apart since that other one is weighed with them already.
     ancestors: Cache<Uuid, CachedChain, ChainWeighter>,
-    rules: Mutex<RulePool>,
+    scopes: Mutex<ScopePool>,
     /// A human's long scopes are compiled one at a time, however many requests miss the cache.
     compiling: [tokio::sync::Mutex<()>; COMPILING_LINES],
 }
@@ -68,7 +70,7 @@ impl ChainCache {
             chains: Cache::with_weighter(10_000, MAX_CACHED_CHAIN_BYTES, ChainWeighter),
             huge_chains: Cache::with_weighter(16, MAX_CACHED_HUGE_CHAIN_BYTES, ChainWeighter),
             ancestors: Cache::with_weighter(1000, MAX_CACHED_ANCESTOR_BYTES, ChainWeighter),
-            rules: Mutex::default(),
+            scopes: Mutex::default(),
             compiling: Default::default(),
         }
     }
@@ -146,7 +148,7 @@ impl ChainCache {
         for StoredPassport { mut passport, index, .. } in uncached.into_iter().rev() {
             let id = passport.id;
             let parent = known.as_ref();
-            let bytes = parent.map_or(0, |parent| parent.bytes) + self.share_rules(&mut passport);
+            let bytes = parent.map_or(0, |parent| parent.bytes) + self.share_scope(&mut passport);
             let chain =
                 Arc::new(Chain::new(parent.map(|parent| &*parent.chain), Arc::new(passport)));
             let cached = known.insert(CachedChain { chain, index, bytes });
@@ -158,10 +160,10 @@ impl ChainCache {
     }
 
     /// Returns about how many bytes the passport then takes.
-    fn share_rules(&self, passport: &mut Passport) -> u64 {
+    fn share_scope(&self, passport: &mut Passport) -> u64 {
         let scope =
-            self.rules.lock().unwrap_or_else(PoisonError::into_inner).share(&mut passport.scope);
+            self.scopes.lock().unwrap_or_else(PoisonError::into_inner).share(&mut passport.scope);
         let texts = [&passport.purpose, &passport.project].into_iter().flatten().map(String::len);
-        (size_of::<Passport>() + scope + texts.sum::<usize>()) as u64
+        (size_of::<Passport>() + BYTES_BESIDE_PASSPORT + scope + texts.sum::<usize>()) as u64
     }
 }

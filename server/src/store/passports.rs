@@ -79,7 +79,7 @@ pub async fn uncompiled(
             parent: columns.parent,
             agent: columns.agent.try_into()?,
             purpose: columns.purpose.map(String::from_utf8).transpose()?,
-            scope: scope_of(&scope)?,
+            scope: scope_of(&scope)?.into(),
             issued_at: time_of(columns.issued_at)?,
             expires_at: time_of(columns.expires_at)?,
             max_depth: columns.max_depth.try_into()?,

@@ -73,7 +73,7 @@ impl<'a> ScopeLinter<'a> {
         let may_be_effect = entry.list != "allow"
             && BuiltInAction::ALL
                 .iter()
-                .any(|one| after.rule.folded_action.matches(one.name(), meter));
+                .any(|one| after.rule.folded_action().matches(one.name(), meter));
         let mut others = self.scope.granting().filter(|rule| !std::ptr::eq(*rule, entry.rule));
         if !may_be_effect && !others.any(|rule| rule.shares_action(&after.rule, meter)) {
             let message = format!("`{name}` waits for `{step}`, which no other rule grants");

@@ -33,7 +33,7 @@ impl ScopeLinter<'_> {
             let is_listed = |request: &Request| {
                 denials
                     .iter()
-                    .any(|deny| deny.folded_action.matches(request.action.as_str(), meter))
+                    .any(|deny| deny.folded_action().matches(request.action.as_str(), meter))
             };
             let tried = probe
                 .dangerous_requests()

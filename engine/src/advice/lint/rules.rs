@@ -94,14 +94,14 @@ impl<'a> ScopeLinter<'a> {
 
     /// Returns the built-in action that the rule's action is probably a mistake for.
     fn intended_action(&self, rule: &Rule, is_grant: bool) -> Option<BuiltInAction> {
-        let action = if is_grant { &rule.action } else { &rule.folded_action };
+        let action = if is_grant { &rule.action } else { rule.folded_action() };
         if BuiltInAction::ALL
             .iter()
             .any(|candidate| action.matches(candidate.name(), &self.probe.meter))
         {
             return None;
         }
-        let written = rule.folded_action.as_set().replace(wildcard::ANY, "");
+        let written = rule.folded_action().as_set().replace(wildcard::ANY, "");
         let is_near = |candidate: &BuiltInAction| {
             let namespace = candidate.name().split_inclusive('.').next().unwrap_or_default();
             let max_typos = if written.starts_with(namespace) { 2 } else { 1 };

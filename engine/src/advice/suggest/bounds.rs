@@ -63,5 +63,5 @@ pub(super) fn clamp(rule: Json, limits: &[&Rule]) -> Option<Json> {
 
 pub(super) fn written(rule: &Rule) -> Json {
     let object = rule.text.parse().ok().filter(|json: &Json| json.as_object().is_some());
-    object.unwrap_or_else(|| rule.text.as_str().into())
+    object.unwrap_or_else(|| rule.text.as_ref().into())
 }

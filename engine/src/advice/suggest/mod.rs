@@ -120,7 +120,7 @@ impl<'a> ScopeSuggester<'a> {
             for scope in &scopes {
                 let granting: Vec<&'a Rule> =
                     scope.allow.matching(&subject).filter(grants).collect();
-                self.used.extend(granting.iter().map(|rule| rule.text.as_str()));
+                self.used.extend(granting.iter().map(|rule| &*rule.text));
                 limits.extend(granting.first().copied());
                 is_kept_question |=
                     granting.is_empty() && scope.ask.iter().any(|rule| grants(&rule));
@@ -156,7 +156,7 @@ impl<'a> ScopeSuggester<'a> {
         mut should_ask: bool,
     ) -> Result<(), &'static str> {
         let is_bounded = !limits.is_empty();
-        let texts = limits.iter().map(|rule| rule.text.as_str()).collect();
+        let texts = limits.iter().map(|rule| &*rule.text).collect();
         let (_, observed) = self.observed.entry(texts).or_insert((limits, ObservedUse::default()));
         let subject = effect.subject().and_then(Json::as_str);
         let rule = match (&effect.target, effect.built_in(), subject) {

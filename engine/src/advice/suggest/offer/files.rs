@@ -148,7 +148,7 @@ fn workspace_of<'a>(request: &'a Request, scope: &Scope) -> Option<&'a str> {
     let cwd = request.cwd.as_deref()?.trim_end_matches('/');
     let is_read_whole = |directory: &&str| {
         let text = format!("fs.read({}/**)", escaped(directory));
-        depth(directory) > 1 && scope.allow.iter().any(|rule| rule.text == text)
+        depth(directory) > 1 && scope.allow.iter().any(|rule| *rule.text == text)
     };
     let mut above = cwd.match_indices('/').filter_map(|(end, _)| cwd.get(..end));
     let top = above.find(is_read_whole).unwrap_or(cwd);
