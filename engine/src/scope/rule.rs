@@ -8,7 +8,7 @@ use super::{ArgumentMismatch, Arguments, Condition, MatchContext, Operator, Unme
 use crate::action::BuiltInAction;
 use crate::pattern::{Glob, Match, MatchMode};
 
-/// A service keeps hundreds of thousands of rules, so what few of them have is boxed.
+/// Holds one compiled rule. Its rarely used parts are boxed, since a service keeps very many rules.
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
     /// Holds the rule as the scope wrote it: the string, or the object as JSON.

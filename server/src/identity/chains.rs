@@ -15,6 +15,7 @@ use crate::store::passports::StoredPassport;
 use crate::store::{self, Store};
 
 const MAX_CACHED_TOKENS: usize = 100_000;
+/// This holds 100,000 passports with short scopes, and keeps the whole service under 250 MB.
 const MAX_CACHED_CHAIN_BYTES: u64 = 148 << 20;
 /// A chain that takes more than this is huge. That takes over a thousand rules of its own.
 const MAX_USUAL_CHAIN_BYTES: u64 = 1 << 20;
@@ -22,8 +23,8 @@ const MAX_CACHED_HUGE_CHAIN_BYTES: u64 = 32 << 20;
 const MAX_CACHED_ANCESTOR_BYTES: u64 = 8 << 20;
 /// A longer scope takes a millisecond or more to compile.
 const MAX_QUICK_SCOPE_BYTES: usize = 16 << 10;
-/// Stands for a passport's names, its part of a chain, and its place in the cache.
-const BYTES_BESIDE_PASSPORT: usize = 96;
+/// Estimates a passport's names, its part of a chain, and its place in the cache.
+const PASSPORT_OVERHEAD_BYTES: usize = 96;
 const COMPILING_LINES: usize = 16;
 const MAX_CHAIN_LENGTH: usize = 16;
 
@@ -164,6 +165,6 @@ impl ChainCache {
         let scope =
             self.scopes.lock().unwrap_or_else(PoisonError::into_inner).share(&mut passport.scope);
         let texts = [&passport.purpose, &passport.project].into_iter().flatten().map(String::len);
-        (size_of::<Passport>() + BYTES_BESIDE_PASSPORT + scope + texts.sum::<usize>()) as u64
+        (size_of::<Passport>() + PASSPORT_OVERHEAD_BYTES + scope + texts.sum::<usize>()) as u64
     }
 }

@@ -48,7 +48,7 @@ impl UnsavedPeople {
         Ok(())
     }
 
-    /// Writes the rows, unless `change` only adds to them.
+    /// Writes the rows, unless `change` only adds to them. Any other change may refer to one.
     pub(super) async fn save_before(
         &mut self,
         db: &mut Connection,
