@@ -8,7 +8,6 @@ import argparse
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from itertools import cycle, islice
 from pathlib import Path
@@ -29,7 +28,10 @@ INDEXED_TOGETHER = 1024
 # A query reads the entries that are not yet indexed or rolled up. Each size leaves as many.
 ROLLED_UP_TOGETHER, LEFT_OVER = 4096, 2560
 
+TRIES = 11
+
 Figures = dict[str, float]
+Addresses = dict[str, str]
 
 
 class Ledger:
@@ -45,7 +47,7 @@ class Ledger:
         self.refunder = service.caller.json("/v1/passports", clerk["api_key"], terms)["token"]
 
     def get(self, path: str, **query: str | int) -> Any:
-        return self.service.caller.json(f"{path}?{urlencode(query)}", self.service.admin)
+        return self.service.caller.json(address_of(path, **query), self.service.admin)
 
     def time_of(self, index: int) -> str:
         return str(self.get(f"/v1/entries/{index}")["entry"]["time"])
@@ -82,7 +84,7 @@ class Ledger:
         while self.service.unindexed() >= INDEXED_TOGETHER:
             time.sleep(0.1)
 
-    def pages(self) -> Figures:
+    def pages(self) -> Addresses:
         """What the first round did is asked for newest first, so all that came later is passed."""
         size = self.service.size()
         first = self.get("/v1/entries", session="session-0", limit=1)["items"][0]["entry"]
@@ -111,21 +113,21 @@ class Ledger:
             "session": {"session": "none"},
             "arg, above": {"arg": "amount>1000"},
         }
-        figures = {}
+        pages = {}
         for name, query in filters.items():
             if not self.get("/v1/entries", **query)["items"]:
                 raise RuntimeError(f"nothing matches {query}")
-            figures[f"ms for a page by {name}"] = self.ms("/v1/entries", order="newest", **query)
+            pages[f"ms for a page by {name}"] = address_of("/v1/entries", order="newest", **query)
         for name, query in nothing.items():
-            figures[f"ms for an empty page by {name}"] = self.ms("/v1/entries", **query)
+            pages[f"ms for an empty page by {name}"] = address_of("/v1/entries", **query)
         session = self.get("/v1/sessions", session="session-0")["items"][0]["id"]
-        return figures | {
-            "ms for a page of sessions": self.ms("/v1/sessions"),
-            "ms for one session": self.ms(f"/v1/sessions/{session}"),
-            "ms for a proof": self.ms(f"/v1/entries/{size // 2}/proof"),
+        return pages | {
+            "ms for a page of sessions": "/v1/sessions",
+            "ms for one session": f"/v1/sessions/{session}",
+            "ms for a proof": f"/v1/entries/{size // 2}/proof",
         }
 
-    def summaries(self) -> Figures:
+    def summaries(self) -> Addresses:
         now, size = datetime.now(UTC), self.service.size()
         quarter = {"from": (now - timedelta(days=91)).isoformat(), "to": now.isoformat()}
         if (
@@ -133,18 +135,24 @@ class Ledger:
             != size
         ):
             raise RuntimeError("the summary does not count every entry")
-        figures = {
-            f"ms for a quarter's summary by {by}": self.ms(
+        summaries = {
+            f"ms for a quarter's summary by {by}": address_of(
                 "/v1/summary", by=by, limit=10, **quarter
             )
             for by in ["decision", "day", "human_agent", "code", "denial"]
         }
         part = {"from": self.time_of(size // 7), "to": self.time_of(size * 6 // 7)}
-        return figures | {"ms for a summary of part of it": self.ms("/v1/summary", **part)}
+        return summaries | {"ms for a summary of part of it": address_of("/v1/summary", **part)}
 
-    def ms(self, path: str, **query: str | int) -> float:
-        address = f"{path}?{urlencode(query)}"
-        return median_ms(lambda: self.service.caller.send(address, self.service.admin), 11)
+    def median_ms(self, addresses: Addresses) -> Figures:
+        """The queries take turns, so that a slow moment of the machine spoils no one's median."""
+        durations: dict[str, list[float]] = {name: [] for name in addresses}
+        for _ in range(TRIES):
+            for name, address in addresses.items():
+                started = time.perf_counter()
+                self.service.caller.send(address, self.service.admin)
+                durations[name].append((time.perf_counter() - started) * 1000)
+        return {name: median(each) for name, each in durations.items()}
 
     def export(self, name: str, *filters: str) -> Figures:
         file, service = self.scratch / "export.jsonl", self.service
@@ -172,7 +180,7 @@ class Ledger:
     def measure(self, exported: int, seconds: int, exports_all: bool) -> Figures:
         size = self.service.size()
         figures: Figures = {"Entries": size, "Passports": len(self.requests) * 3}
-        figures |= self.pages() | self.summaries()
+        figures |= self.median_ms(self.pages() | self.summaries())
         figures["ms to start"] = median(self.restart() for _ in range(3))
         on_disk = (self.service.directory / "procura.db").stat().st_size
         figures["Bytes for each entry"] = on_disk / size
@@ -186,13 +194,8 @@ class Ledger:
         return self.service.start() * 1000
 
 
-def median_ms(work: Callable[[], object], times: int) -> float:
-    durations = []
-    for _ in range(times):
-        started = time.perf_counter()
-        work()
-        durations.append((time.perf_counter() - started) * 1000)
-    return median(durations)
+def address_of(path: str, **query: str | int) -> str:
+    return f"{path}?{urlencode(query)}"
 
 
 def shown(value: float) -> str:
@@ -216,7 +219,8 @@ def main() -> None:
     if not options.binary:
         subprocess.run(["cargo", "build", "--release", "--locked"], cwd=REPOSITORY, check=True)
         options.binary = REPOSITORY / "target/release/procura"
-    entries, seconds = (20_000, 1) if options.quick else (options.entries, 3)
+    # A smaller ledger would have too few chains, of which so many have ended that some get a 429.
+    entries, seconds = (60_000, 1) if options.quick else (options.entries, 3)
     with tempfile.TemporaryDirectory(dir=options.directory) as directory:
         service = Procura(options.binary, Path(directory) / "data")
         try:
