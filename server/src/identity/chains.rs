@@ -15,7 +15,7 @@ use crate::store::passports::StoredPassport;
 use crate::store::{self, Store};
 
 const MAX_CACHED_TOKENS: usize = 100_000;
-/// This holds 100,000 passports with short scopes, and keeps the whole service under 250 MB.
+/// This is just enough for 100,000 passports with short scopes.
 const MAX_CACHED_CHAIN_BYTES: u64 = 148 << 20;
 /// A chain that takes more than this is huge. That takes over a thousand rules of its own.
 const MAX_USUAL_CHAIN_BYTES: u64 = 1 << 20;
